@@ -1,0 +1,152 @@
+"""The functions that formulas may call. Each takes NumPy arrays, torch tensors and compiled lanes."""
+
+import math
+import sys
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+from numba.extending import overload
+
+from rkhs_langevin.backends import lanes
+from rkhs_langevin.backends.compiler import OPTIONS, formula
+
+Array = Any  # a NumPy array, a torch tensor, or lanes
+
+LN2_HIGH = 0.693359375  # few enough bits that whole multiples are exact
+LN2_LOW = -2.1219444005469057e-4
+
+
+def namespace(x: Array) -> Any:
+    """The module, NumPy or torch, that `x` belongs to."""
+    torch = sys.modules.get("torch")
+    return torch if torch is not None and isinstance(x, torch.Tensor) else np
+
+
+def exp(x: Array) -> Array:
+    return namespace(x).exp(x)
+
+
+def log(x: Array) -> Array:
+    return namespace(x).log(x)
+
+
+def log1p(x: Array) -> Array:
+    return namespace(x).log1p(x)
+
+
+def sqrt(x: Array) -> Array:
+    return namespace(x).sqrt(x)
+
+
+def where(condition: Array, yes: Array, no: Array) -> Array:
+    return namespace(condition).where(condition, yes, no)
+
+
+def cos_sin(angle: Array) -> tuple[Array, Array]:
+    """The cosine and sine of an angle within ±π/2."""
+    return namespace(angle).cos(angle), namespace(angle).sin(angle)
+
+
+def erfcx(x: Array) -> Array:
+    """exp(x²) erfc(x), for x ≥ 0."""
+    from scipy import special
+
+    return (special if namespace(x) is np else namespace(x).special).erfcx(x)
+
+
+@formula
+def sigmoid(x: Array) -> Array:
+    small = exp(-abs(x))
+    return where(x < 0, small, 1.0) / (1 + small)
+
+
+def _on_lanes(primitive: Any) -> Callable[[Any], Any]:
+    return overload(primitive, jit_options={"forceinline": True, **OPTIONS}, strict=False)
+
+
+def _polynomial(ascending: Any) -> Callable[[Array], Array]:
+    leading, second, *others = (float(c) for c in reversed(list(ascending)))
+    rest = tuple(others)
+
+    @formula
+    def horner(x: Array) -> Array:
+        result = x * leading + second
+        for coefficient in rest:
+            result = result * x + coefficient
+        return result
+
+    return horner
+
+
+def _by_precision(x: Any, single: Any, double: Any) -> Any:
+    return single if x.dtype.bitwidth == 32 else double
+
+
+@_on_lanes(sqrt)
+def _sqrt(x: Any) -> Any:
+    return lambda x: lanes.root(x)
+
+
+@_on_lanes(where)
+def _where(condition: Any, yes: Any, no: Any) -> Any:
+    return lambda condition, yes, no: lanes.select(condition, yes, no)
+
+
+@_on_lanes(exp)
+def _exp(x: Any) -> Any:
+    series = _polynomial(1 / math.factorial(k) for k in range(_by_precision(x, 7, 13)))
+    # Results become zero well above the subnormal range, where some processors slow down a hundredfold.
+    lowest, highest = _by_precision(x, (-60.0, 88.0), (-600.0, 709.0))
+
+    def implementation(x: Any) -> Any:
+        doublings = lanes.nearest_integer(x * 1.4426950408889634)
+        result = series(x - doublings * LN2_HIGH - doublings * LN2_LOW) * lanes.power_of_two(doublings)
+        return lanes.select(x < lowest, 0.0, lanes.select(x > highest, math.inf, result))
+
+    return implementation
+
+
+@_on_lanes(log)
+def _log(x: Any) -> Any:
+    artanh_series = _polynomial(2 / (2 * k + 1) for k in range(_by_precision(x, 5, 10)))
+
+    def implementation(x: Any) -> Any:
+        doublings = lanes.binary_exponent(x * 1.4142135623730951)
+        near_one = x * lanes.power_of_two(-doublings)
+        ratio = (near_one - 1) / (near_one + 1)
+        return ratio * artanh_series(ratio * ratio) + doublings * 0.6931471805599453
+
+    return implementation
+
+
+@_on_lanes(log1p)
+def _log1p(x: Any) -> Any:
+    def implementation(x: Any) -> Any:
+        rounded = 1 + x
+        return log(rounded) + (x - (rounded - 1)) / rounded
+
+    return implementation
+
+
+@_on_lanes(cos_sin)
+def _cos_sin(angle: Any) -> Any:
+    terms = range(_by_precision(angle, 7, 11))
+    even = _polynomial((-1) ** k / math.factorial(2 * k) for k in terms)
+    odd = _polynomial((-1) ** k / math.factorial(2 * k + 1) for k in terms)
+    return lambda angle: (even(angle * angle), angle * odd(angle * angle))
+
+
+@_on_lanes(erfcx)
+def _erfcx(x: Any) -> Any:
+    # (x + 3) erfcx(x) is smooth in t = (x − 3)/(x + 3), which maps [0, ∞) onto [−1, 1).
+    fit = np.polynomial.chebyshev.chebinterpolate(
+        lambda t: 6 / (1 - t) * erfcx(3 * (1 + t) / (1 - t)), _by_precision(x, 10, 22)
+    )
+    series = _polynomial(np.polynomial.chebyshev.cheb2poly(fit))
+
+    def implementation(x: Any) -> Any:
+        inverse = 1 / (x + 3)
+        return series(1 - 6 * inverse) * inverse
+
+    return implementation

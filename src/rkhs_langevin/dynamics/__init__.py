@@ -1,0 +1,1 @@
+"""Gradients, schemes, tuning, and the loops that run chains."""

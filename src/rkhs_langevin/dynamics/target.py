@@ -1,0 +1,52 @@
+"""βF in prior-whitened coordinates, where it is ½‖v‖² + βL."""
+
+import numpy as np
+
+from rkhs_langevin.backends.base import Backend
+from rkhs_langevin.backends.primitives import Array
+from rkhs_langevin.dynamics.descent import Descent, descend
+from rkhs_langevin.dynamics.reference import Reference, fit_reference
+from rkhs_langevin.errors import InputError
+from rkhs_langevin.models.base import Operator
+from rkhs_langevin.models.problem import Problem
+
+
+class Target:
+    def __init__(self, problem: Problem, beta: float, backend: Backend) -> None:
+        self.model, self.beta, self.backend = problem.model, beta, backend
+        self.replayable = problem.model.built_in
+        self.widths = 1 / np.sqrt(beta * problem.precision)
+        self._widths, self._pull_scale = backend.put(self.widths), backend.put(beta * self.widths)
+
+    def evaluate(self, v: Array) -> tuple[Array, Array]:
+        """βL and its gradient in v."""
+        values, gradient = self.model.value_and_grad(v * self._widths)
+        return self.beta * values, gradient * self._pull_scale
+
+    def pull(self, v: Array, rows: Array | None = None) -> Array:
+        return self.model.grad(v * self._widths, rows) * self._pull_scale
+
+    def energy(self, v: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """βF and its gradient in v, on the host."""
+        loss, pull = map(self.backend.get, self.evaluate(self.backend.put(v)))
+        return loss + np.vecdot(v, v) / 2, pull + v
+
+    def hessian(self, v: np.ndarray) -> Operator:
+        """The Hessian of βL in v, averaged over the rows of `v`."""
+        curvature = self.model.curvature((v * self.widths).astype(self.backend.dtype), self.widths)
+        return lambda directions: curvature(directions * self.widths) * (self.beta * self.widths)
+
+    def descend(self, v: np.ndarray, reference: Reference, tolerance: float, iterations: int) -> Descent:
+        return descend(self.energy, v, lambda gradient: reference.power(gradient, -1), tolerance, iterations)
+
+    def laplace(self, start: np.ndarray, rng: np.random.Generator) -> tuple[np.ndarray, Reference]:
+        """A mode near `start` (1, modes), and the curvature on the way to it."""
+        if not all(np.isfinite(part).all() for part in self.energy(start)):
+            raise InputError("the objective or its gradient is not finite at the start: pass another init")
+        reference = Reference.prior(start.shape[1])
+        for _ in range(12):
+            reference = fit_reference(self.hessian(start), reference, rng)
+            start, _, converged = self.descend(start, reference, 0.05, 30)
+            if converged.all():
+                break
+        return start, reference

@@ -1,0 +1,26 @@
+"""The errors and warnings that users meet."""
+
+from collections.abc import Iterable
+from difflib import get_close_matches
+
+
+class InputError(ValueError):
+    """Input that cannot be used. The message names the cause."""
+
+
+class DivergenceError(FloatingPointError):
+    """A chain left the region that a stable chain can reach."""
+
+    def __init__(self, message: str, step: int = 0, chain: int = 0) -> None:
+        super().__init__(message)
+        self.step, self.chain = step, chain
+
+
+class ConvergenceWarning(UserWarning):
+    """A run stopped at its budget, short of its targets."""
+
+
+def unknown(what: str, name: object, choices: Iterable[str]) -> InputError:
+    """The error for a name that is none of `choices`, with the nearest one."""
+    nearest = get_close_matches(str(name), list(choices), n=1, cutoff=0)
+    return InputError(f"unknown {what} {name!r}" + (f"; did you mean {nearest[0]!r}?" if nearest else ""))

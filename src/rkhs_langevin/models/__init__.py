@@ -1,0 +1,1 @@
+"""Losses, and the models and problems built from them."""

@@ -1,0 +1,183 @@
+"""What a model is, and what all models of rows and a loss share."""
+
+import math
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from rkhs_langevin.backends.kernels import Kernel, KernelData, loss_kernel, model_kernel
+from rkhs_langevin.backends.primitives import Array, namespace
+from rkhs_langevin.backends.products import aligned_zeros
+from rkhs_langevin.backends.threads import in_shares
+from rkhs_langevin.checks import finite_array, whole
+from rkhs_langevin.errors import InputError
+from rkhs_langevin.limits import MAX_MODES, MAX_ROWS
+from rkhs_langevin.models.losses import Loss
+
+Operator = Callable[[np.ndarray], np.ndarray]
+
+
+class Smoothness(NamedTuple):
+    """Lipschitz constants of the gradient: of L, and of the worst single row."""
+
+    full: float
+    row: float
+
+    def of_batch(self, n_rows: int, batch_size: int | None) -> float:
+        if batch_size is None or batch_size >= n_rows:
+            return self.full
+        mixture = n_rows * (batch_size - 1) * self.full + (n_rows - batch_size) * self.row
+        return mixture / (batch_size * (n_rows - 1))
+
+
+class Model(ABC):
+    """The loss term L of the objective. Only `value_and_grad` is required."""
+
+    n_modes: int | None = None
+    n_rows = 0  # rows that a batch can be drawn from
+    convex = False
+    stochastic = False
+    has_gradient = True
+    built_in = False  # its code may be compiled, or recorded as a CUDA graph
+
+    @abstractmethod
+    def value_and_grad(self, x: Array, rows: Array | None = None) -> tuple[Array, Array]:
+        """L (chains,) and ∇L (chains, modes) at x (chains, modes); over `rows` (chains, batch) if given."""
+
+    def grad(self, x: Array, rows: Array | None = None) -> Array:
+        return self.value_and_grad(x, rows)[1]
+
+    def value(self, x: Array) -> Array:
+        return self.value_and_grad(x)[0]
+
+    def smoothness(self) -> Smoothness | None:
+        return None
+
+    def curvature(self, x: np.ndarray, widths: np.ndarray) -> Operator:
+        """The Hessian of L, averaged over the points `x`, as a map of rows of directions.
+
+        By differences of gradients, over a small part of the `widths` that the modes range over.
+        """
+        points = x[: 8 if self.built_in else 2].astype(float)
+
+        def multiply(directions: np.ndarray) -> np.ndarray:
+            h = 1e-5 / (np.abs(directions / widths).max(1, keepdims=True) + 1e-300)
+            changes = [self.grad(point + h * directions) - self.grad(point[None]) for point in points]
+            return np.nan_to_num(np.mean(changes, axis=0) / h, posinf=0, neginf=0)
+
+        return multiply
+
+    def reseed(self, seed: int, first_chain: int, step: int) -> None:  # noqa: B027
+        """Called before each step, for models whose gradient has randomness of its own."""
+
+    def kernel(self, dtype: np.dtype, batch_size: int | None) -> Kernel | None:
+        """The compiled gradient, if there is one."""
+        return None
+
+    def identity(self) -> list[Any]:
+        """The arrays and settings that tell this model from another."""
+        return [type(self).__qualname__]
+
+
+class RowModel(Model):
+    """L(x) = mean over rows of wᵢ ℓ(uᵢ(x), yᵢ). A subclass gives u, for arrays and as a compiled kernel."""
+
+    def __init__(self, shape: tuple[int, int], y: Any, loss: Loss, weights: Any, **arrays: np.ndarray) -> None:
+        if not isinstance(loss, Loss):
+            raise InputError(f"loss must be a Loss instance, such as rl.losses.Squared(), not {loss!r}")
+        self.n_rows = whole("the number of rows", shape[0], 1, MAX_ROWS)
+        self.n_modes: int = whole("the number of modes", shape[1], 1, MAX_MODES)
+        self.y, self.loss, self.built_in = finite_array("y", y, (self.n_rows,)), loss, loss.built_in
+        loss.check_targets(self.y)
+        self.weights = np.ones(self.n_rows) if weights is None else finite_array("weights", weights, (self.n_rows,))
+        if self.weights.min() < 0:
+            raise InputError("weights must not be negative")
+        self.arrays = {"y": self.y, "weights": self.weights, **arrays}
+        self._cache: dict[Any, Any] = {}
+
+    @abstractmethod
+    def forward(self, x: Array, data: dict[str, Array], rows: Array | None) -> tuple[Array, Callable[[Array], Array]]:
+        """The predictions u (chains, rows), and the map from ∂L/∂u to ∇L."""
+
+    @abstractmethod
+    def _compile(self, dtype: np.dtype, batch_size: int | None) -> Kernel:
+        """The kernel, through `_assemble`."""
+
+    def predict(self, x: Array) -> Array:
+        return self.forward(x, self._data_like(x), None)[0]
+
+    def value_and_grad(self, x: Array, rows: Array | None = None) -> tuple[Array, Array]:
+        return self._evaluate(x, rows, with_value=True)
+
+    def grad(self, x: Array, rows: Array | None = None) -> Array:
+        return self._evaluate(x, rows, with_value=False)[1]
+
+    def kernel(self, dtype: np.dtype, batch_size: int | None) -> Kernel | None:
+        if not self.built_in:
+            return None
+        return self._cached(("kernel", dtype, batch_size), lambda: self._compile(dtype, batch_size))
+
+    def identity(self) -> list[Any]:
+        return [*super().identity(), self.n_modes, repr(self.loss), type(self.loss), *self.arrays.values()]
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {**vars(self), "_cache": {}}
+
+    def _cached(self, key: Any, make: Callable[[], Any]) -> Any:
+        if key not in self._cache:
+            self._cache[key] = make()
+        return self._cache[key]
+
+    def _assemble(self, function: Any, dtype: np.dtype, scratch: tuple[int, int], work: float, **arrays: Any) -> Kernel:
+        kind, parameters = type(self.loss), self.loss.parameters
+        loss = loss_kernel(kind.__name__, kind.value, kind.slope, len(parameters), dtype)
+        data = KernelData.of(dtype, parameters, y=self.y, weights=self.weights, **arrays)
+        return Kernel(model_kernel(function, dtype), loss, data, scratch, work)
+
+    def _data_like(self, x: Array) -> dict[str, Array]:
+        xp = namespace(x)
+        place = {"dtype": x.dtype, "device": x.device}
+        make = np.asarray if xp is np else xp.tensor
+        return self._cached((x.dtype, x.device), lambda: {k: make(v, **place) for k, v in self.arrays.items()})
+
+    def _evaluate(self, x: Array, rows: Array | None, with_value: bool) -> tuple[Array, Array]:
+        xp = namespace(x)
+        if xp is np:
+            x = np.require(x, np.float32 if np.asarray(x).dtype == np.float32 else float, "CW")
+        if x.ndim != 2 or x.shape[1] != self.n_modes:
+            raise InputError(f"x has shape {tuple(x.shape)}, where (chains, {self.n_modes}) is needed")
+        if xp is np and rows is not None:
+            rows = np.require(np.broadcast_to(rows, (len(x), np.shape(rows)[-1])), np.int32, "CW")
+            if not rows.size or rows.min() < 0 or rows.max() >= self.n_rows:
+                raise InputError(f"rows must lie from 0 to {self.n_rows - 1}")
+        if xp is np and (kernel := self.kernel(x.dtype, None if rows is None else rows.shape[1])):
+            return _run_kernel(kernel, x, np.empty((len(x), 0), np.int32) if rows is None else rows, with_value)
+        data = self._data_like(x)
+        u, pull_back = self.forward(x, data, rows)
+        y, weights = take(data["y"], rows), take(data["weights"], rows) / u.shape[1]
+        values = (weights * self.loss(u, y)).sum(1, dtype=xp.float64) if with_value else None
+        return values, pull_back(weights * self.loss.derivative(u, y))
+
+    def _smoothness_from(self, full: Callable[[], float], row_norms: np.ndarray) -> Smoothness | None:
+        """For predictions linear in x, from λ_max(ΦᵀWΦ/n) and the squared norms of Φ's rows."""
+        bound = self.loss.bounds[1]
+        if not math.isfinite(bound):
+            return None
+        return Smoothness(bound * full(), bound * float((self.weights * row_norms).max()))
+
+
+def take(array: Array, rows: Array | None) -> Array:
+    return array if rows is None else array[rows]
+
+
+def _run_kernel(kernel: Kernel, x: np.ndarray, rows: np.ndarray, with_value: bool) -> tuple[np.ndarray, np.ndarray]:
+    values, gradient = np.zeros(len(x) if with_value else 0), np.empty_like(x)
+
+    def run(share: slice) -> None:
+        scratch = aligned_zeros(kernel.scratch_shape, x.dtype)
+        kernel.function(kernel.loss, kernel.data, x[share], rows[share], gradient[share], values[share], scratch)
+
+    in_shares(run, len(x), kernel.work * len(x))
+    return values, gradient
