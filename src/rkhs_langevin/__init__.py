@@ -19,6 +19,7 @@ _NAMES = {
     "Model": "models.base",
     "LinearModel": "models.linear",
     "DiagonalModel": "models.diagonal",
+    "GridModel": "models.grid",
     "NetworkModel": "models.network",
     "TensorModel": "models.tensor",
     "Objective": "models.objective",

@@ -139,7 +139,7 @@ class _Request:
 def _default_chains(problem: Problem, batch_size: int | None) -> int:
     """Many chains hide the cost of a call on small problems; few keep warm-up short on large ones."""
     work = (batch_size or problem.model.n_rows) * problem.n_modes
-    return 12 if work > 300_000 or not problem.model.built_in else 24 if work > 40_000 else 48
+    return 12 if not problem.model.built_in else 24 if work > 150_000 else 48
 
 
 def _check_scheme(

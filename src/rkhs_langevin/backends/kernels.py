@@ -61,7 +61,7 @@ def signatures(dtype: np.dtype) -> tuple[Any, Any, Any]:
 
 @cache
 def model_kernel(function: Callable[..., None], dtype: np.dtype) -> Any:
-    return compile_kernel(function, signatures(dtype)[2].signature, dtype.name)
+    return _pointer(compile_kernel(function, signatures(dtype)[2].signature, dtype.name))
 
 
 @cache
@@ -80,7 +80,13 @@ def loss_kernel(name: str, value: Any, slope: Any, n_parameters: int, dtype: np.
             store(u, i, scale * load(weights, i) * slope(load(u, i), load(y, i), *fixed))
         return scale * result
 
-    return compile_kernel(apply_loss, signatures(dtype)[0].signature, f"{name}_{dtype.name}")
+    return _pointer(compile_kernel(apply_loss, signatures(dtype)[0].signature, f"{name}_{dtype.name}"))
+
+
+def _pointer(kernel: Any) -> Any:
+    """The kernel with its address looked up once, not on every call that passes it."""
+    (compiled,) = kernel.overloads.values()
+    return types.CompileResultWAP(compiled)
 
 
 @formula

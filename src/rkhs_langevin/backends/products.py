@@ -4,6 +4,7 @@ BLAS repacks its operands on every call, which dominates when a few chains meet 
 the matrix is packed once, and a chain's result does not depend on which chains it is computed with.
 """
 
+import math
 from collections.abc import Callable
 from functools import cache
 from typing import Any
@@ -22,7 +23,7 @@ GROUP = 96  # chains that share each pass over the matrix
 
 def aligned_zeros(shape: tuple[int, ...], dtype: Any) -> np.ndarray:
     """Zeros that start on a cache line, so that no vector load straddles two."""
-    size = int(np.prod(shape)) * np.dtype(dtype).itemsize
+    size = math.prod(shape) * np.dtype(dtype).itemsize
     memory = np.zeros(size + 64, np.uint8)
     start = -memory.ctypes.data % 64
     return memory[start : start + size].view(dtype).reshape(shape)

@@ -4,7 +4,7 @@ import os
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
-from contextvars import ContextVar
+from contextvars import ContextVar, copy_context
 from functools import cache
 
 from threadpoolctl import ThreadpoolController
@@ -49,6 +49,11 @@ def _pool(process: int, workers: int) -> ThreadPoolExecutor:
     return ThreadPoolExecutor(workers)
 
 
+def _alone(task: Callable[[slice], None], share: slice) -> None:
+    _limit.set(1)  # the other threads are busy, so a task does not split its own work again
+    task(share)
+
+
 def in_shares(task: Callable[[slice], None], count: int, work: float) -> None:
     """Call `task` on slices that cover range(count), at once if `work` multiply-adds are worth it."""
     threads = thread_count() if work >= WORTH_A_THREAD else 1
@@ -57,9 +62,9 @@ def in_shares(task: Callable[[slice], None], count: int, work: float) -> None:
         task(slice(0, count))
         return
     first, *others = (slice(count * i // parts, count * (i + 1) // parts) for i in range(parts))
-    futures = [_pool(os.getpid(), threads - 1).submit(task, share) for share in others]
+    futures = [_pool(os.getpid(), threads - 1).submit(copy_context().run, _alone, task, share) for share in others]
     try:
-        task(first)
+        copy_context().run(_alone, task, first)
     finally:
         for future in futures:
             future.result()

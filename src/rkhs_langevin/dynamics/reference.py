@@ -13,7 +13,7 @@ from rkhs_langevin.models.base import Operator
 
 DENSE_MODES = 128
 MAX_RANK = 2048
-NEGLIGIBLE = 0.05  # Σ curvature² left out, which is about the variance it adds to the energy error
+NEGLIGIBLE = 2.0  # the Σ curvature² left out; about a hundredth of it reaches the variance of the energy error
 
 
 @dataclass(frozen=True)
@@ -55,7 +55,7 @@ def fit_reference(hessian: Operator, previous: Reference, rng: np.random.Generat
 
 def from_matrix(hessian: np.ndarray) -> Reference:
     values, vectors = linalg.eigh(np.add(hessian, hessian.T, dtype=float) / 2, driver="evd")
-    kept = np.cumsum(np.maximum(values, 0) ** 2) > NEGLIGIBLE
+    kept = (np.cumsum(np.maximum(values, 0) ** 2) > NEGLIGIBLE) | (values > 0.2)
     return Reference(np.ascontiguousarray(vectors.T[kept]), values[kept])
 
 

@@ -13,7 +13,7 @@ from rkhs_langevin.dynamics.reference import fit_reference
 
 DEFAULT_MOVES = 48
 LONGEST_PATH = 16 * QUARTER_TURN
-DISAGREEMENT = 1.15  # the R-hat over a short window that calls for tempering
+DISAGREEMENT = 1.4  # the R-hat over a short window that calls for tempering
 
 Stage = Callable[[], None]
 
@@ -57,10 +57,13 @@ class Warmup:
     def refit(self) -> None:
         ensemble = self.ensemble
         visited, rates = self._run(self.window, gain=1.2)
-        if self.target.model.convex and (stuck := rates < 0.2 * np.median(rates)).any():
-            ensemble.reorder(np.where(stuck, rates.argmax(), np.arange(len(rates))))
+        lost = rates < 0.2 * np.median(rates) if self.target.model.convex else self._negligible()
+        if lost.any() and not lost.all():
+            rows = np.arange(len(lost))
+            rows[lost] = np.resize(rows[~lost], lost.sum())
+            ensemble.reorder(rows)
         if self.target.model.has_gradient:
-            points = np.concatenate([ensemble.cold()[0], visited[:, len(visited[0]) // 2, :-1]])
+            points = np.concatenate([ensemble.cold()[0], visited[~lost, len(visited[0]) // 2, :-1]])
             ensemble.use(fit_reference(self.target.hessian(points), ensemble.reference, ensemble.rng()))
 
     def lengthen(self) -> None:
@@ -93,6 +96,14 @@ class Warmup:
                 ensemble.move(gain=1 / windows)
                 refusals.append(ensemble.refusals)
             tuning.ladder = tempering.equalised(tuning.ladder, np.mean(refusals[len(refusals) // 2 :], axis=0))
+
+    def _negligible(self) -> np.ndarray:
+        """Chains whose basin would weigh nothing beside the best one, even if it held the prior's whole mass."""
+        v, loss = self.ensemble.cold()
+        if not self.target.model.has_gradient:  # without curvature, the best basin's width is unknown
+            return np.zeros(len(v), bool)
+        narrowness = np.log1p(self.ensemble.reference.curvatures).sum() / 2
+        return loss > (loss + np.vecdot(v, v) / 2).min() + narrowness + 30
 
     def _agree(self, visited: np.ndarray) -> bool:
         """Whether the chains share a basin. A lone chain cannot show that."""

@@ -1,0 +1,52 @@
+"""What the benchmarks share: their tables, and the line that says where they ran."""
+
+import os
+import platform
+import time
+from importlib.metadata import version
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from rkhs_langevin.backends.threads import thread_count
+
+HEADERLESS = {"abalone", "ionosphere", "sonar", "pima", "banknote", "phoneme"}
+
+
+def public_table(folder, name):
+    """Numeric features and the last column of one of the public tables."""
+    separator = ";" if name == "winequality_red" else ","
+    header = None if name in HEADERLESS else 0
+    frame = pd.read_csv(Path(folder) / f"{name}.csv", sep=separator, header=header, na_values="?").dropna()
+    return pd.get_dummies(frame.iloc[:, :-1]).to_numpy(float), frame.iloc[:, -1].to_numpy()
+
+
+def timed(function, *args, **kwargs):
+    began = time.perf_counter()
+    result = function(*args, **kwargs)
+    return result, time.perf_counter() - began
+
+
+def geometric_mean(values):
+    return float(np.exp(np.mean(np.log(list(values)))))
+
+
+def print_machine(*packages):
+    info = Path("/proc/cpuinfo")
+    lines = info.read_text().splitlines() if info.exists() else []
+    cpu = next((line.split(": ")[1] for line in lines if line.startswith("model name")), platform.processor())
+    versions = ", ".join(f"{name} {version(name)}" for name in ("numpy", "numba", *packages))
+    print(f"{cpu}, {thread_count()} cores; Python {platform.python_version()}, {versions}")
+    print(f"OPENBLAS_CORETYPE={os.environ.get('OPENBLAS_CORETYPE', '(unset)')}\n", flush=True)
+
+
+def print_row(*cells):
+    text = (f"{cell:,.0f}" if abs(cell) >= 1000 else f"{cell:.3g}" for cell in cells if isinstance(cell, float))
+    print("| " + " | ".join(next(text) if isinstance(cell, float) else str(cell) for cell in cells) + " |", flush=True)
+
+
+def print_header(*names):
+    print()
+    print_row(*names)
+    print("|" + "---|" * len(names))

@@ -1,0 +1,142 @@
+"""rl.minimize against L-BFGS restarts, Adam and basin hopping, each given the time that it took."""
+
+import argparse
+import contextlib
+import time
+from collections import Counter
+
+import numpy as np
+from common import print_header, print_machine, print_row, timed
+from scipy import optimize
+
+import rkhs_langevin as rl
+
+TOLERANCE = 1e-3  # relative; a value further than this above the best of all methods is a miss
+
+
+def robust_regression(rng):
+    rows, modes = rng.integers(120, 300), rng.integers(24, 64)
+    spectrum, z = rl.bases.PowerLaw(2).spectrum(modes), rng.random(rows)
+    y = spectrum.features(z) @ (rng.standard_normal(modes) * spectrum.eigenvalues**0.75) * 2
+    y += 0.05 * rng.standard_normal(rows)
+    outliers = rng.random(rows) < rng.uniform(0.4, 0.5)
+    y[outliers] += rng.normal(rng.uniform(0, 3), 2, outliers.sum())
+    loss = rl.losses.Welsch(0.1) if rng.random() < 0.5 else rl.losses.Tukey(0.25)
+    return rl.Problem(spectrum.model(z, y, loss), spectrum.eigenvalues, lam=1e-3)
+
+
+def tensor(rng):
+    rows, rank, inputs, modes = rng.integers(150, 300), rng.integers(2, 4), rng.integers(3, 5), 5
+    spectrum = rl.bases.PowerLaw(2).spectrum(modes)
+    features = np.stack([spectrum.features(z) for z in rng.random((inputs, rows))], axis=1)
+    teacher = rl.TensorModel(features, np.zeros(rows), rank + 1)
+    y = teacher.predict(rng.standard_normal((1, teacher.n_modes)))[0]
+    model = rl.TensorModel(features, y / y.std() + 0.1 * rng.standard_normal(rows), rank)
+    return rl.Problem(model, model.eigenvalues(spectrum.eigenvalues), lam=1e-4)
+
+
+def network(rng):
+    rows, width, dimension = rng.integers(150, 300), rng.integers(6, 13), rng.integers(3, 6)
+    z = np.column_stack([rng.standard_normal((rows, dimension)), np.ones(rows)])
+    outputs = 3 * (-1.0) ** np.arange(width) / np.arange(1, width + 1) ** 0.6
+    teacher = rl.NetworkModel(z, np.zeros(rows), outputs)
+    y = teacher.predict(3 * rng.standard_normal((1, teacher.n_modes)))[0] + 0.05 * rng.standard_normal(rows)
+    model = rl.NetworkModel(z, y, outputs)
+    return rl.Problem(model, model.eigenvalues(np.arange(1.0, width + 1) ** -1), lam=1e-5)
+
+
+class OutOfTime(Exception):
+    pass
+
+
+class Timed:
+    """The same compiled objective for every peer, in whitened coordinates. It keeps the best value seen."""
+
+    def __init__(self, problem, seconds):
+        self.problem, self.deadline, self.best = problem, time.perf_counter() + seconds, np.inf
+        self.widths = np.sqrt(problem.eigenvalues)
+
+    def many(self, v):
+        if time.perf_counter() > self.deadline:
+            raise OutOfTime
+        values, gradient = self.problem.value_and_grad(v * self.widths)
+        self.best = np.fmin(self.best, values.min())
+        return values, gradient * self.widths
+
+    def __call__(self, v):
+        values, gradient = self.many(v[None])
+        return values[0], gradient[0]
+
+
+def random_start(objective, rng, count):
+    return rng.standard_normal((count, len(objective.widths))) * np.exp(rng.uniform(np.log(0.1), np.log(3), (count, 1)))
+
+
+def first_start(objective, rng):
+    """The ridge fit, where the model is linear."""
+    model = objective.problem.model
+    if not isinstance(model, rl.LinearModel):
+        return random_start(objective, rng, 1)[0]
+    gram = model.features.T @ model.features / model.n_rows + np.diag(objective.problem.precision)
+    return np.linalg.solve(gram, model.features.T @ model.y / model.n_rows) / objective.widths
+
+
+def lbfgs_restarts(objective, rng):
+    start = ridge = first_start(objective, rng)
+    while True:
+        optimize.minimize(objective, start, jac=True, method="L-BFGS-B")
+        start = random_start(objective, rng, 1)[0] + ridge * isinstance(objective.problem.model, rl.LinearModel)
+
+
+def adam(objective, rng):
+    """24 runs at once, over a range of learning rates with cosine decay, restarted while time remains."""
+    while True:
+        v, rates = random_start(objective, rng, 24), np.geomspace(0.01, 0.5, 24)[:, None]
+        v[::4] = first_start(objective, rng)
+        first, second, steps = 0.0, 0.0, 1500
+        for step in range(1, steps + 1):
+            gradient = objective.many(v)[1]
+            first, second = 0.9 * first + 0.1 * gradient, 0.99 * second + 0.01 * gradient**2
+            direction = first / (1 - 0.9**step) / (np.sqrt(second / (1 - 0.99**step)) + 1e-12)
+            v = v - rates * (1 + np.cos(np.pi * step / steps)) / 2 * direction
+
+
+def basin_hopping(objective, rng):
+    local = {"jac": True, "method": "L-BFGS-B"}
+    optimize.basinhopping(objective, first_start(objective, rng), 10**9, T=0.01, interval=5, minimizer_kwargs=local, rng=rng)
+
+
+PEERS = {"L-BFGS restarts": lbfgs_restarts, "Adam": adam, "basinhopping": basin_hopping}
+
+
+def run_peer(peer, problem, seconds, seed):
+    objective = Timed(problem, seconds)
+    with contextlib.suppress(OutOfTime), np.errstate(all="ignore"):
+        peer(objective, np.random.default_rng(seed))
+    return objective.best
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--each", type=int, default=20, help="problems of each kind")
+    parser.add_argument("--seed", type=int, default=1000)
+    arguments = parser.parse_args()
+    print_machine("scipy")
+    print_header("problems", "mean seconds", "rl.minimize misses", *PEERS)
+    totals = Counter()
+    for make in (robust_regression, tensor, network):
+        rl.minimize(make(np.random.default_rng(0)), max_rounds=1)  # compiles
+        misses, seconds = Counter(), []
+        for seed in range(arguments.seed, arguments.seed + arguments.each):
+            problem = make(np.random.default_rng(seed))
+            best, took = timed(rl.minimize, problem, seed=seed)
+            values = {"ours": best.fun} | {name: run_peer(peer, problem, took, seed) for name, peer in PEERS.items()}
+            misses.update(name for name, value in values.items() if value > min(values.values()) * (1 + TOLERANCE))
+            seconds.append(took)
+        print_row(f"{arguments.each} {make.__name__}", np.mean(seconds), *(misses[name] for name in ("ours", *PEERS)))
+        totals += misses
+    print_row(f"all {3 * arguments.each}", "", *(totals[name] for name in ("ours", *PEERS)))
+
+
+if __name__ == "__main__":
+    main()

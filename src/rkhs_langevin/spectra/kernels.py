@@ -1,0 +1,69 @@
+"""Kernels. Any function k(a, b) of (n, d) and (m, d) inputs that returns an (n, m) matrix serves as one."""
+
+import math
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from rkhs_langevin.checks import positive
+from rkhs_langevin.errors import InputError
+
+
+@dataclass(frozen=True, eq=False)
+class Stationary:
+    """A function of distance. `length_scale` is one number, or one for each input."""
+
+    length_scale: Any = 1.0
+
+    def __post_init__(self) -> None:
+        for scale in np.ravel(self.length_scale):
+            positive("length_scale", scale)
+
+    def profile(self, squared_distance: np.ndarray) -> np.ndarray:
+        raise NotImplementedError
+
+    def __call__(self, a: np.ndarray, b: np.ndarray) -> np.ndarray:
+        return self.profile(self.squared_distances(a, b))
+
+    def squared_distances(self, a: np.ndarray, b: np.ndarray) -> np.ndarray:
+        if np.size(self.length_scale) not in (1, a.shape[1]):
+            raise InputError(f"{np.size(self.length_scale)} length scales do not fit {a.shape[1]} inputs")
+        centre = np.median(b[:: 1 + len(b) // 16], axis=0)
+        a, b = (a - centre) / self.length_scale, (b - centre) / self.length_scale
+        # Shrinking the norms by their rounding error makes equal points exactly zero apart.
+        norms_a, norms_b = (np.vecdot(z, z) * (1 - 1e-14) for z in (a, b))
+        squares = np.column_stack([a, norms_a, np.ones(len(a))]) @ np.vstack([-2 * b.T, np.ones(len(b)), norms_b])
+        return np.maximum(squares, 0, out=squares)
+
+
+class RBF(Stationary):
+    def profile(self, squared_distance: np.ndarray) -> np.ndarray:
+        return np.exp(-0.5 * squared_distance)
+
+
+@dataclass(frozen=True, eq=False)
+class Matern(Stationary):
+    nu: float = 1.5
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if positive("nu", self.nu) > 20:
+            raise InputError("nu must be at most 20; beyond that, use the RBF kernel")
+
+    def profile(self, squared_distance: np.ndarray) -> np.ndarray:
+        r = np.sqrt(2 * self.nu * squared_distance)
+        if self.nu in (0.5, 1.5, 2.5):
+            return np.exp(-r) * (1 if self.nu == 0.5 else 1 + r if self.nu == 1.5 else 1 + r + r * r / 3)
+        from scipy.special import kv
+
+        r = np.clip(r, 1e-12, 700)
+        return 2 ** (1 - self.nu) / math.gamma(self.nu) * r**self.nu * kv(self.nu, r)
+
+
+@dataclass(frozen=True)
+class Linear:
+    offset: float = 0.0
+
+    def __call__(self, a: np.ndarray, b: np.ndarray) -> np.ndarray:
+        return a @ b.T + self.offset
