@@ -31,7 +31,7 @@ class Minimum:
 def minimize(
     problem: Problem,
     *,
-    chains: int = 24,
+    chains: int = 48,
     patience: int = 8,
     max_rounds: int = 60,
     init: Any = None,
@@ -55,7 +55,13 @@ def minimize(
     settings = {"chains": chains, "seed": seed, "dtype": str(dtype), "backend": backend}
     with thread_limit(threads), np.errstate(all="ignore"):
         target = Target(problem, 1.0, make_backend(backend, dtype, device))
-        watcher = RunWatcher(progress, "round", checkpoint, checkpoint_every, lambda: fingerprint(problem, settings, start, patience, device))
+        watcher = RunWatcher(
+            progress,
+            "round",
+            checkpoint,
+            checkpoint_every,
+            lambda: fingerprint(problem, settings, start, patience, device and device[:3]),
+        )
         annealer = Annealer(target, seed, start)
         search = annealer.run(patience, max_rounds, watcher)
         order = np.argsort(search.minimum_values, kind="stable")
@@ -69,6 +75,11 @@ def minimize(
             "chains": ("minimum", search.reached[order].sum(1).clip(1)),
             "best": ("round", search.history),
         },
-        attrs={"package_version": __version__, "seed": seed, "settings": json.dumps(settings), "seconds": watcher.seconds},
+        attrs={
+            "package_version": __version__,
+            "seed": seed,
+            "settings": json.dumps(settings),
+            "seconds": watcher.seconds,
+        },
     )
     return Minimum(x[0], float(values[0]), annealer.settled(search, patience), minima)

@@ -25,7 +25,9 @@ class Backend(ABC):
         """`array` on the host."""
 
     @abstractmethod
-    def normal(self, seed: int, stream: int, chains: range, step: Array, shape: tuple[int, int], substeps: int = 1) -> Array:
+    def normal(
+        self, seed: int, stream: int, chains: range, step: Array, shape: tuple[int, int], substeps: int = 1
+    ) -> Array:
         """Noise from `step` on, for `shape` = (steps, modes): (steps, chains, modes)."""
 
     @abstractmethod
@@ -50,7 +52,9 @@ class NumpyBackend(Backend):
     def get(self, array: Array) -> np.ndarray:
         return np.asarray(array)
 
-    def normal(self, seed: int, stream: int, chains: range, step: Array, shape: tuple[int, int], substeps: int = 1) -> Array:
+    def normal(
+        self, seed: int, stream: int, chains: range, step: Array, shape: tuple[int, int], substeps: int = 1
+    ) -> Array:
         out = np.empty((shape[0], len(chains), shape[1]), self.dtype)
         normal_kernel(self.dtype)(out, seed, int(stream), chains.start, int(step), substeps)
         return out

@@ -32,7 +32,9 @@ class KernelData(NamedTuple):
     def of(cls, dtype: np.dtype, loss_parameters: tuple[float, ...], **arrays: np.ndarray) -> "KernelData":
         dimensions = {"matrix": 2, "forward": 3, "backward": 3}
         fields = (arrays.get(name, np.empty((0,) * dimensions.get(name, 1))) for name in cls._fields[:-1])
-        return cls._make([*(np.require(field, dtype, "CW") for field in fields), np.array(loss_parameters, float)])
+        return cls._make(
+            [*(np.require(field, dtype, "CW") for field in fields), np.array(loss_parameters, float)]
+        )
 
 
 class Kernel(NamedTuple):
@@ -55,7 +57,9 @@ def signatures(dtype: np.dtype) -> tuple[Any, Any, Any]:
     doubles = array_type(float, 1)
     loss = types.FunctionType(types.float64(vector, vector, vector, doubles, types.float64, types.boolean))
     data = types.NamedTuple([vector] * 4 + [matrix, panels, panels, doubles], KernelData)
-    model = types.FunctionType(types.none(loss, data, matrix, array_type(np.int32, 2), matrix, doubles, matrix))
+    model = types.FunctionType(
+        types.none(loss, data, matrix, array_type(np.int32, 2), matrix, doubles, matrix)
+    )
     return loss, data, model
 
 
@@ -68,7 +72,9 @@ def model_kernel(function: Callable[..., None], dtype: np.dtype) -> Any:
 def loss_kernel(name: str, value: Any, slope: Any, n_parameters: int, dtype: np.dtype) -> Any:
     formula(value), formula(slope)
 
-    def apply_loss(u: Array, y: Array, weights: Array, parameters: Array, scale: float, with_value: bool) -> float:
+    def apply_loss(
+        u: Array, y: Array, weights: Array, parameters: Array, scale: float, with_value: bool
+    ) -> float:
         """Overwrite the predictions `u` with scale·w·ℓ′, and return Σ scale·w·ℓ if asked."""
         fixed = to_fixed_tuple(parameters, n_parameters)
         result = 0.0
@@ -112,7 +118,9 @@ def gather(source: Array, rows: Array, start: int, out: Array) -> None:
 
 
 @formula
-def apply_rows(loss: Any, data: KernelData, u: Array, rows: Array, start: int, with_value: bool, scratch: Array) -> float:
+def apply_rows(
+    loss: Any, data: KernelData, u: Array, rows: Array, start: int, with_value: bool, scratch: Array
+) -> float:
     """The loss kernel on one block of a chain's rows. Uses the first two rows of `scratch`."""
     y, weights = scratch[0][: len(u)], scratch[1][: len(u)]
     gather(data.y, rows, start, y)

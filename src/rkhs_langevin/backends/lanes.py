@@ -148,7 +148,9 @@ def total(typing: Any, x: Any) -> Any:
 def filled(typing: Any, value: Any, like: Any) -> Any:
     """`value` in every lane, in the precision of the array `like`."""
     kind = Lanes(like.dtype)
-    return kind(value, like), lambda context, builder, _, values: _spread(context, builder, values[0], value, kind)
+    return kind(value, like), lambda context, builder, _, values: _spread(
+        context, builder, values[0], value, kind
+    )
 
 
 @intrinsic

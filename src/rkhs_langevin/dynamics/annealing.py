@@ -10,9 +10,9 @@ from rkhs_langevin.dynamics.reference import Reference, fit_reference
 from rkhs_langevin.dynamics.target import Target
 from rkhs_langevin.dynamics.watcher import Watcher
 
-MOVES, STEPS = 12, 8  # in one round: temperatures passed through, and integrator steps at each
-COOLING = 4.0
-PEAKS = 0.01, 1.0  # the range of a round's highest temperature, as a share of the melting point
+MOVES, STEPS = 24, 8  # in one round: temperatures passed through, and integrator steps at each
+COOLING = 10.0
+PEAKS = 0.05, 3.0  # the range of a round's highest temperature, as a share of the melting point
 SAME = 1e-5  # minima closer in value than this share of the gain are one, if they also lie together
 
 
@@ -47,7 +47,9 @@ class Annealer:
             self._round(search)
             watcher.update(len(search.history) - 1, max_rounds, lambda: vars(search))
         watcher.update(len(search.history) - 1, len(search.history) - 1, lambda: vars(search), final=True)
-        reference = self._refit(search.minima[:1], Reference(search.basis, search.curvatures), len(search.history))
+        reference = self._refit(
+            search.minima[:1], Reference(search.basis, search.curvatures), len(search.history)
+        )
         polished = self.target.descend(search.minima[:1], reference, 1e-16 * self._gain(search), 2000)
         search.minima[0], search.minimum_values[0] = polished.x[0], polished.value[0]
         return search
@@ -69,7 +71,9 @@ class Annealer:
         v = self.start.copy()
         v[0] = mode[0]
         empty = np.empty((0, v.shape[1])), np.empty(0), np.empty((0, count), bool), np.empty(0)
-        search = Search(v, self.target.energy(v)[0], np.full(count, 0.2), reference.basis, reference.curvatures, *empty)
+        search = Search(
+            v, self.target.energy(v)[0], np.full(count, 0.2), reference.basis, reference.curvatures, *empty
+        )
         if (self.start == self.start[0]).all() and not self.target.model.convex:
             # Spread the starts from very near to as far as the gain could pay for.
             reach = np.sqrt(self._gain(search) / v.shape[1]) * np.geomspace(1e-3, 1, count - 1)[:, None]
@@ -83,7 +87,9 @@ class Annealer:
         rng = generator(self.seed, 0, number)
         # Odd chains start from the best point known; even ones keep to their own, and so keep exploring.
         sources = np.where(np.arange(count) % 2, search.value.argmin(), np.arange(count))
-        reference = self._refit(search.v[np.argsort(search.value)], Reference(search.basis, search.curvatures), number)
+        reference = self._refit(
+            search.v[np.argsort(search.value)], Reference(search.basis, search.curvatures), number
+        )
         search.basis, search.curvatures = reference.basis, reference.curvatures
         # At the melting point, the thermal energy of the directions that the data constrain equals the gain.
         melting = 2 * self._gain(search) / max((reference.curvatures / (1 + reference.curvatures)).sum(), 1)
@@ -92,12 +98,18 @@ class Annealer:
         position = Position(v, *self.target.evaluate(v))
         for move, cooled in enumerate(np.geomspace(1, COOLING, MOVES)):
             temperature = peaks / cooled
-            noise = self.backend.normal(self.seed, Stream.STEP, self.chains, number * MOVES + move, (1, v.shape[1]))[0]
+            noise = self.backend.normal(
+                self.seed, Stream.STEP, self.chains, number * MOVES + move, (1, v.shape[1])
+            )[0]
             noise = noise * self.backend.put(np.sqrt(temperature)[:, None])
             # Only the location of the minima matters, so errors of a few times kT are let through.
             allowance = temperature * (3 + rng.exponential(size=count))
-            position, error = hamiltonian.transition(position, noise, STEPS, search.angle, np.ones(count), allowance)
-            search.angle = np.clip(search.angle * np.exp(acceptance(error / temperature - 3) - 0.75), 1e-5, 0.5)
+            position, error = hamiltonian.transition(
+                position, noise, STEPS, search.angle, np.ones(count), allowance
+            )
+            search.angle = np.clip(
+                search.angle * np.exp(acceptance(error / temperature - 3) - 0.75), 1e-5, 0.5
+            )
         self._polish(search, self.backend.get(position.v), search.value[sources])
 
     def _refit(self, v: np.ndarray, previous: Reference, number: int) -> Reference:

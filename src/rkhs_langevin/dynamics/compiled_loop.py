@@ -77,11 +77,15 @@ def _loop(scheme: Scheme, dtype: np.dtype) -> Any:
                     if probes:
                         fill_normal(noise, s.seed, Stream.STEP.value, chain, step, s.substeps)
                         for k in range(0, modes, LANES):
-                            store(point[c], k, probe(load(x[c], k), s.sigma * load(noise, k), s.eta, load(d, k)))
+                            store(
+                                point[c], k, probe(load(x[c], k), s.sigma * load(noise, k), s.eta, load(d, k))
+                            )
                 if s.period and step % s.period == 0:
                     for c in range(len(x)):
                         copy(x[c], anchor[c])
-                    full_model(loss, full_data, anchor, space.no_rows, full, space.no_values, space.full_scratch)
+                    full_model(
+                        loss, full_data, anchor, space.no_rows, full, space.no_values, space.full_scratch
+                    )
                 for c in range(len(x) if s.period else 0):  # a chain at a time, while its rows are in cache
                     rows, here, there = space.rows[c : c + 1], g[c : c + 1], space.at_anchor[:1]
                     model(loss, data, point[c : c + 1], rows, here, space.no_values, space.scratch)
@@ -96,7 +100,11 @@ def _loop(scheme: Scheme, dtype: np.dtype) -> Any:
                     if not probes:
                         fill_normal(noise, s.seed, Stream.STEP.value, chain, step, s.substeps)
                     for k in range(0, modes, LANES):
-                        store(now, k, update(load(now, k), load(g[c], k), s.sigma * load(noise, k), s.eta, load(d, k)))
+                        store(
+                            now,
+                            k,
+                            update(load(now, k), load(g[c], k), s.sigma * load(noise, k), s.eta, load(d, k)),
+                        )
                     if not dot(now, now) < s.limit and not state.diverged_at[first + c]:
                         state.diverged_at[first + c] = step + 1
                     if kept <= 0:
@@ -112,15 +120,32 @@ def _loop(scheme: Scheme, dtype: np.dtype) -> Any:
 
     loss, data, model = signatures(dtype)
     matrix, rows, doubles = array_type(dtype, 2), array_type(np.int32, 2), array_type(float, 1)
-    state = types.NamedTuple([matrix] * 3 + [array_type(float, 2)] * 2 + [array_type(np.int64, 1)], ChainState)
+    state = types.NamedTuple(
+        [matrix] * 3 + [array_type(float, 2)] * 2 + [array_type(np.int64, 1)], ChainState
+    )
     space = types.NamedTuple([matrix] * 6 + [rows, rows, doubles, doubles, array_type(bool, 1)], Workspace)
     settings = types.NamedTuple([types.float64] * 3 + [types.int64] * 6, Settings)
-    arguments = model, data, model, data, loss, array_type(dtype, 1), state, array_type(dtype, 3), space, settings
-    return compile_kernel(advance, types.none(*arguments, types.int64, types.int64), f"{scheme.name}_{dtype.name}")
+    arguments = (
+        model,
+        data,
+        model,
+        data,
+        loss,
+        array_type(dtype, 1),
+        state,
+        array_type(dtype, 3),
+        space,
+        settings,
+    )
+    return compile_kernel(
+        advance, types.none(*arguments, types.int64, types.int64), f"{scheme.name}_{dtype.name}"
+    )
 
 
 class CompiledLoop:
-    def __init__(self, problem: Problem, plan: Plan, dtype: np.dtype, precision: np.ndarray, limit: float) -> None:
+    def __init__(
+        self, problem: Problem, plan: Plan, dtype: np.dtype, precision: np.ndarray, limit: float
+    ) -> None:
         assert isinstance(plan.scheme, Scheme)
         self.plan, self.precision, self.n_rows = plan, precision, problem.model.n_rows
         self.loop = _loop(plan.scheme, dtype)
@@ -135,7 +160,13 @@ class CompiledLoop:
         def run(share: slice) -> None:
             if (key := (share.start, share.stop)) not in self.spaces:
                 self.spaces[key] = self._workspace(share.stop - share.start)
-            models = self.kernel.function, self.kernel.data, self.full.function, self.full.data, self.kernel.loss
+            models = (
+                self.kernel.function,
+                self.kernel.data,
+                self.full.function,
+                self.full.data,
+                self.kernel.loss,
+            )
             settings = self.settings._replace(first_chain=self.plan.chains.start + share.start)
             part = ChainState._make(array[share] for array in state)
             self.loop(*models, self.precision, part, draws[share], self.spaces[key], settings, start, stop)

@@ -97,7 +97,9 @@ def _overlay(array: np.ndarray, saved: np.ndarray) -> None:
 
 def _make_loop(problem: Problem, plan: Plan, backend: Backend, limit: float) -> Any:
     if problem.precision.max() * max(plan.step_size, 1) > np.finfo(backend.dtype).max:
-        raise InputError(f"the smallest eigenvalues are beyond the range of {backend.dtype}: use float64 or fewer modes")
+        raise InputError(
+            f"the smallest eigenvalues are beyond the range of {backend.dtype}: use float64 or fewer modes"
+        )
     precision = problem.precision.astype(backend.dtype)
     if isinstance(backend, NumpyBackend) and problem.model.built_in and plan.scheme in SCHEMES.values():
         return CompiledLoop(problem, plan, backend.dtype, precision, limit)
@@ -108,4 +110,6 @@ def _raise_if_diverged(state: ChainState, plan: Plan) -> None:
     if (lost := np.flatnonzero(state.diverged_at)).size:
         first = lost[state.diverged_at[lost].argmin()]
         step, chain = int(state.diverged_at[first]), plan.chains[first]
-        raise DivergenceError(f"chain {chain} diverged at step {step} with step_size={plan.step_size:g}", step, chain)
+        raise DivergenceError(
+            f"chain {chain} diverged at step {step} with step_size={plan.step_size:g}", step, chain
+        )

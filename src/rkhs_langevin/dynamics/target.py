@@ -39,12 +39,14 @@ class Target:
     def descend(self, v: np.ndarray, reference: Reference, tolerance: float, iterations: int) -> Descent:
         return descend(self.energy, v, lambda gradient: reference.power(gradient, -1), tolerance, iterations)
 
-    def laplace(self, start: np.ndarray, rng: np.random.Generator, tolerance: float = 0.05) -> tuple[np.ndarray, Reference]:
+    def laplace(
+        self, start: np.ndarray, rng: np.random.Generator, tolerance: float = 0.05, rounds: int = 12
+    ) -> tuple[np.ndarray, Reference]:
         """A mode near `start` (1, modes), and the curvature on the way to it."""
         if not all(np.isfinite(part).all() for part in self.energy(start)):
             raise InputError("the objective or its gradient is not finite at the start: pass another init")
         reference = Reference.prior(start.shape[1])
-        for _ in range(12):
+        for _ in range(rounds):
             reference = fit_reference(self.hessian(start), reference, rng)
             start, _, converged = self.descend(start, reference, tolerance, 30)
             if converged.all():

@@ -29,7 +29,13 @@ class Warmup:
         settle: list[Stage] = [self.refit, self.refit, self.lengthen, self.lengthen]
         if self.temper is False:
             return [self.begin, *settle]
-        return [self.begin, self.anneal, *settle, self.decide, *(partial(self.respace, 2**k) for k in (1, 2, 3, 3))]
+        return [
+            self.begin,
+            self.anneal,
+            *settle,
+            self.decide,
+            *(partial(self.respace, 2**k) for k in (1, 2, 3, 3)),
+        ]
 
     def begin(self) -> None:
         ensemble, start = self.ensemble, self.start / self.target.widths
@@ -74,7 +80,9 @@ class Warmup:
             return
         v = visited[..., :-1]
         coordinates = np.concatenate([v, v @ self.ensemble.reference.basis[-64:].T], axis=2)
-        jumps = (np.diff(coordinates, axis=1) ** 2).mean((0, 1)) / (2 * coordinates.var(1, ddof=1).mean(0) + 1e-300)
+        jumps = (np.diff(coordinates, axis=1) ** 2).mean((0, 1)) / (
+            2 * coordinates.var(1, ddof=1).mean(0) + 1e-300
+        )
         # The smallest of many noisy figures is low by chance: allow for that.
         chance = math.sqrt(4 * math.log(len(jumps) + 1) / (v.shape[0] * v.shape[1]))
         turned = math.acos(1 - min(1, (jumps.min() + chance) / max(rates.mean(), 0.1)))
@@ -95,7 +103,9 @@ class Warmup:
             for _ in range(windows * self.window):
                 ensemble.move(gain=1 / windows)
                 refusals.append(ensemble.refusals)
-            tuning.ladder = tempering.equalised(tuning.ladder, np.mean(refusals[len(refusals) // 2 :], axis=0))
+            tuning.ladder = tempering.equalised(
+                tuning.ladder, np.mean(refusals[len(refusals) // 2 :], axis=0)
+            )
 
     def _negligible(self) -> np.ndarray:
         """Chains whose basin would weigh nothing beside the best one, even if it held the prior's whole mass."""
@@ -108,7 +118,9 @@ class Warmup:
     def _agree(self, visited: np.ndarray) -> bool:
         """Whether the chains share a basin. A lone chain cannot show that."""
         along = visited[..., :-1] @ self.ensemble.reference.basis[-64:].T
-        columns = np.concatenate([visited[..., :64], along, visited[..., -1:][..., : int(np.ptp(visited[..., -1]) > 0)]], 2)
+        columns = np.concatenate(
+            [visited[..., :64], along, visited[..., -1:][..., : int(np.ptp(visited[..., -1]) > 0)]], 2
+        )
         return len(visited) >= 4 and worst_mixing(columns, with_ess=False).rhat < DISAGREEMENT
 
     def _run(self, moves: int, gain: float) -> tuple[np.ndarray, np.ndarray]:

@@ -244,7 +244,9 @@ class StudentT(_Smooth):
 
     @property
     def bounds(self) -> tuple[float, float]:
-        return (self.df + 1) / (2 * math.sqrt(self.df) * self.scale), (self.df + 1) / (self.df * self.scale**2)
+        return (self.df + 1) / (2 * math.sqrt(self.df) * self.scale), (self.df + 1) / (
+            self.df * self.scale**2
+        )
 
 
 @dataclass(frozen=True)
@@ -269,7 +271,9 @@ class ContaminatedT(_Smooth):
 def _flipped_probit(u: Array, y: Array, flip: float) -> tuple[Array, Array]:
     """The probability of the label, and its derivative in the margin."""
     density, ratio = _normal_tail(u)
-    return flip + (1 - 2 * flip) * where(y * u < 0, density * ratio, 1 - density * ratio), (1 - 2 * flip) * density
+    return flip + (1 - 2 * flip) * where(y * u < 0, density * ratio, 1 - density * ratio), (
+        1 - 2 * flip
+    ) * density
 
 
 @dataclass(frozen=True)

@@ -23,17 +23,25 @@ def neuron_slope(slope: Array, output_weight: Array, activation: Array) -> Array
 class NetworkModel(RowModel):
     """u = Σₘ aₘ sigmoid(wₘ·z), with fixed `output_weights` a. x lists w₁, w₂, … in turn."""
 
-    def __init__(self, inputs: Any, y: Any, output_weights: Any, loss: Loss | None = None, *, weights: Any = None) -> None:
+    def __init__(
+        self, inputs: Any, y: Any, output_weights: Any, loss: Loss | None = None, *, weights: Any = None
+    ) -> None:
         self.inputs = finite_array("inputs", inputs, (None, None))
         self.output_weights = finite_array("output_weights", output_weights, (None,))
         shape = len(self.inputs), len(self.output_weights) * self.inputs.shape[1]
-        super().__init__(shape, y, loss or Squared(), weights, inputs=self.inputs, output_weights=self.output_weights)
+        super().__init__(
+            shape, y, loss or Squared(), weights, inputs=self.inputs, output_weights=self.output_weights
+        )
 
     def eigenvalues(self, per_neuron: Any) -> np.ndarray:
         """One eigenvalue for each coefficient, from one for each neuron."""
-        return np.repeat(finite_array("per_neuron", per_neuron, self.output_weights.shape), self.inputs.shape[1])
+        return np.repeat(
+            finite_array("per_neuron", per_neuron, self.output_weights.shape), self.inputs.shape[1]
+        )
 
-    def forward(self, x: Array, data: dict[str, Array], rows: Array | None) -> tuple[Array, Callable[[Array], Array]]:
+    def forward(
+        self, x: Array, data: dict[str, Array], rows: Array | None
+    ) -> tuple[Array, Callable[[Array], Array]]:
         inputs, output_weights = take(data["inputs"], rows), data["output_weights"]
         hidden = sigmoid(x.reshape(len(x), len(output_weights), -1) @ inputs.mT)
 
@@ -49,7 +57,9 @@ class NetworkModel(RowModel):
         return self._assemble(network_gradient, dtype, (3 + dimension + width, BLOCK), work, **arrays)
 
 
-def network_gradient(loss: Any, data: KernelData, x: Array, rows: Array, out: Array, values: Array, scratch: Array) -> None:
+def network_gradient(
+    loss: Any, data: KernelData, x: Array, rows: Array, out: Array, values: Array, scratch: Array
+) -> None:
     dimension, n_rows = len(data.matrix), rows.shape[1] or len(data.y)
     u, block, hidden = scratch[2], scratch[3 : 3 + dimension], scratch[3 + dimension :]
     for chain in range(len(x)):

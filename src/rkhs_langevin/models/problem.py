@@ -47,7 +47,9 @@ class Problem:
         if init is None:
             return np.zeros((chains, self.n_modes))
         shape = (self.n_modes,) if np.ndim(init) < 2 else (chains, self.n_modes)
-        return np.broadcast_to(finite_array("init", init, shape), (chains, self.n_modes)).astype(float, order="C")
+        return np.broadcast_to(finite_array("init", init, shape), (chains, self.n_modes)).astype(
+            float, order="C"
+        )
 
     def require_prior(self, user: str) -> None:
         if not self.precision.min() > 0:

@@ -18,22 +18,30 @@ from rkhs_langevin.models.losses import Loss, Squared
 class TensorModel(RowModel):
     """u = Σᵣ Πₖ fᵣₖ(zₖ), with `features` (rows, inputs, modes). x is (rank, inputs, modes), flattened."""
 
-    def __init__(self, features: Any, y: Any, rank: int, loss: Loss | None = None, *, weights: Any = None) -> None:
+    def __init__(
+        self, features: Any, y: Any, rank: int, loss: Loss | None = None, *, weights: Any = None
+    ) -> None:
         self.features = finite_array("features", features, (None, None, None))
         self.shape = whole("rank", rank, 1, 10_000), *self.features.shape[1:]
-        super().__init__((len(self.features), prod(self.shape)), y, loss or Squared(), weights, features=self.features)
+        super().__init__(
+            (len(self.features), prod(self.shape)), y, loss or Squared(), weights, features=self.features
+        )
 
     def eigenvalues(self, per_mode: Any) -> np.ndarray:
         """One eigenvalue for each coefficient, from one for each mode of a factor."""
         return np.broadcast_to(finite_array("per_mode", per_mode, self.shape[2:]), self.shape).ravel()
 
-    def forward(self, x: Array, data: dict[str, Array], rows: Array | None) -> tuple[Array, Callable[[Array], Array]]:
+    def forward(
+        self, x: Array, data: dict[str, Array], rows: Array | None
+    ) -> tuple[Array, Callable[[Array], Array]]:
         features, coefficients = take(data["features"], rows), x.reshape(len(x), *self.shape)
         inputs = range(self.shape[1])
         factors = [coefficients[:, :, k] @ features[..., k, :].mT for k in inputs]
 
         def pull_back(slopes: Array) -> Array:
-            others = (prod(factors[:k] + factors[k + 1 :], start=slopes[:, None] + 0 * factors[k]) for k in inputs)
+            others = (
+                prod(factors[:k] + factors[k + 1 :], start=slopes[:, None] + 0 * factors[k]) for k in inputs
+            )
             parts = [other @ features[..., k, :] for k, other in enumerate(others)]
             return namespace(x).stack(parts, 2).reshape(x.shape)
 
@@ -43,10 +51,14 @@ class TensorModel(RowModel):
         rank, inputs, modes = self.shape
         arrays = {"matrix": self.features.reshape(self.n_rows, -1).T, "coefficients": np.array([inputs])}
         scratch = 4 + inputs * modes + rank * inputs, BLOCK
-        return self._assemble(tensor_gradient, dtype, scratch, 8 * (batch_size or self.n_rows) * self.n_modes, **arrays)
+        return self._assemble(
+            tensor_gradient, dtype, scratch, 8 * (batch_size or self.n_rows) * self.n_modes, **arrays
+        )
 
 
-def tensor_gradient(loss: Any, data: KernelData, x: Array, rows: Array, out: Array, values: Array, scratch: Array) -> None:
+def tensor_gradient(
+    loss: Any, data: KernelData, x: Array, rows: Array, out: Array, values: Array, scratch: Array
+) -> None:
     inputs, n_rows = int(data.coefficients[0]), rows.shape[1] or len(data.y)
     modes = len(data.matrix) // inputs
     u, slopes, block, factors = scratch[2], scratch[3], scratch[4:], scratch[4 + inputs * modes :]

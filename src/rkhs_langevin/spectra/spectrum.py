@@ -17,7 +17,9 @@ if TYPE_CHECKING:
 def as_inputs(inputs: Any, dimension: int | None = None) -> np.ndarray:
     """Inputs as (rows, dimension); a vector is a single input."""
     points = np.asarray(inputs)
-    return finite_array("inputs", points[:, None] if points.ndim == 1 else points, (None, dimension)).astype(float, copy=False)
+    return finite_array("inputs", points[:, None] if points.ndim == 1 else points, (None, dimension)).astype(
+        float, copy=False
+    )
 
 
 @dataclass(frozen=True, eq=False)
@@ -43,7 +45,9 @@ class Spectrum:
     def features(self, inputs: Any, gamma: float = 0.0) -> np.ndarray:
         """Φ[i, k] = μₖ^(γ/2) fₖ(zᵢ)."""
         points = as_inputs(inputs, self.dimension)
-        require_memory(8.0 * len(points) * self.n_modes, "the features", "lower n_modes or the number of rows")
+        require_memory(
+            8.0 * len(points) * self.n_modes, "the features", "lower n_modes or the number of rows"
+        )
         values = self.basis(points)
         if positive("gamma", gamma, or_zero=True):
             values *= self.eigenvalues ** (gamma / 2)

@@ -1,0 +1,1 @@
+"""Synthetic data, and tables as people save them."""

@@ -1,0 +1,29 @@
+"""The options that settle an ambiguous table. The config and the command line both take them from here."""
+
+from typing import Literal
+
+from pydantic import BaseModel, ConfigDict, Field
+
+
+class ReadOptions(BaseModel):
+    model_config = ConfigDict(extra="forbid", coerce_numbers_to_str=True, allow_inf_nan=False)
+
+    header_line: int | None = Field(
+        None, ge=0, description="The line that holds the column names; 0 for none."
+    )
+    delimiter: str | None = Field(
+        None, min_length=1, max_length=1, description="The character between cells."
+    )
+    decimal: Literal[".", ","] | None = Field(None, description="The decimal mark.")
+    dates: Literal["dmy", "mdy"] | None = Field(None, description="The order of dates such as 01/02/2024.")
+    encoding: str = Field("utf-8-sig", description="The text encoding, such as cp1252 or utf-16.")
+    sheet: str | None = Field(None, description="The sheet of a workbook.")
+    missing: list[str] = Field([], description="Further words that mean a missing value.")
+    text: list[str] = Field([], description="Columns to read as categories, whatever they hold.")
+    drop: list[str] = Field([], description="Columns to leave out.")
+    skip_lines: list[int] = Field([], description="Lines to leave out, counted from 1.")
+
+
+def option(name: str) -> str:
+    """An option as messages name it."""
+    return f"--{name.replace('_', '-')}"

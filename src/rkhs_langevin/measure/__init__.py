@@ -1,0 +1,1 @@
+"""Exact laws, estimates with their errors, and distances."""

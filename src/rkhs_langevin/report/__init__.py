@@ -1,0 +1,1 @@
+"""Charts, and the HTML pages that hold them."""

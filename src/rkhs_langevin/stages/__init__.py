@@ -1,0 +1,1 @@
+"""The workflow's stages. Each module has a `run(task)` that reads its inputs and writes its output."""

@@ -1,0 +1,8 @@
+include: "common.smk"
+include: "datasets.smk"
+include: "spectra.smk"
+include: "train.smk"
+include: "minimize.smk"
+include: "measure.smk"
+include: "studies.smk"
+include: "report.smk"

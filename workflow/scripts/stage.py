@@ -1,0 +1,3 @@
+from rkhs_langevin.stages.task import run_job
+
+run_job(snakemake)
