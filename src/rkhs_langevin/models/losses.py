@@ -226,21 +226,10 @@ class Tukey(Loss):
         return 6 / scale**2 * (u - y) * inside * inside
 
 
-@formula
-def _student_value(u: Array, y: Array, scale: float, df: float) -> Array:
-    return (df + 1) / 2 * log1p((u - y) * (u - y) * (1 / (df * scale * scale)))
-
-
-@formula
-def _student_slope(u: Array, y: Array, scale: float, df: float) -> Array:
-    return (df + 1) * (u - y) / (df * scale * scale + (u - y) * (u - y))
-
-
 @dataclass(frozen=True)
 class StudentT(_Smooth):
     scale: float = 1.0
     df: float = 4.0
-    value, slope = staticmethod(_student_value), staticmethod(_student_slope)
 
     @property
     def bounds(self) -> tuple[float, float]:
@@ -248,23 +237,13 @@ class StudentT(_Smooth):
             self.df * self.scale**2
         )
 
-
-@dataclass(frozen=True)
-class ContaminatedT(_Smooth):
-    """Student-t noise, plus outliers whose flat density is `floor` times the noise's peak."""
-
-    scale: float = 1.0
-    df: float = 4.0
-    floor: float = 1e-3
+    @staticmethod
+    def value(u: Array, y: Array, scale: float, df: float) -> Array:
+        return (df + 1) / 2 * log1p((u - y) * (u - y) * (1 / (df * scale * scale)))
 
     @staticmethod
-    def value(u: Array, y: Array, scale: float, df: float, floor: float) -> Array:
-        return -log((exp(-_student_value(u, y, scale, df)) + floor) * (1 / (1 + floor)))
-
-    @staticmethod
-    def slope(u: Array, y: Array, scale: float, df: float, floor: float) -> Array:
-        inlier = exp(-_student_value(u, y, scale, df))
-        return _student_slope(u, y, scale, df) * inlier / (inlier + floor)
+    def slope(u: Array, y: Array, scale: float, df: float) -> Array:
+        return (df + 1) * (u - y) / (df * scale * scale + (u - y) * (u - y))
 
 
 @formula

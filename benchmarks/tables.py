@@ -1,0 +1,187 @@
+"""The estimators with default settings on public tables: accuracy, coverage, outliers and wrong labels."""
+
+import argparse
+import warnings
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+from common import geometric_mean, print_header, print_machine, print_row, public_table, timed
+from sklearn import gaussian_process as gp
+from sklearn.datasets import load_breast_cancer
+from sklearn.exceptions import ConvergenceWarning
+from sklearn.metrics import log_loss, root_mean_squared_error
+from sklearn.model_selection import GridSearchCV, StratifiedKFold
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
+from sklearn.svm import SVC
+
+import rkhs_langevin as rl
+
+# The best published RMSE (Gal and Ghahramani's tuned dropout), and the test log-likelihood of PBP.
+PUBLISHED = {
+    "concrete": (4.82, -3.16),
+    "energy": (0.54, -2.04),
+    "power_plant": (4.01, -2.84),
+    "winequality_red": (0.62, -0.97),
+    "yacht": (0.67, -1.63),
+}
+CLASSIFICATION = ["breast_cancer", "ionosphere", "sonar", "pima", "banknote", "heart_cleveland", "phoneme"]
+PEER_ROWS = 1500  # scikit-learn's Gaussian processes are cubic, so they get at most this many rows
+
+
+def splits(folder, name, count):
+    z, y = public_table(folder, name)
+    listed = pd.read_csv(Path(folder) / "uci_test_splits.csv").query("dataset == @name")
+    for split in range(count):
+        test = np.isin(np.arange(len(y)), listed.query("split == @split")["test_row"])
+        yield z[~test], y[~test].astype(float), z[test], y[test].astype(float)
+
+
+def covered(model, z, y):
+    low, high = model.predict_interval(z, 0.9)
+    return (low <= y) & (y <= high)
+
+
+def accuracy(arguments):
+    print_header(
+        "table",
+        "RMSE",
+        "best published",
+        "log-likelihood",
+        "PBP's",
+        "90% coverage",
+        "on new rows only",
+        "seconds",
+        "converged",
+    )
+    for name in arguments.only or PUBLISHED:
+        scores, inside, fresh = [], [], []
+        for z, y, z_test, y_test in splits(arguments.data, name, arguments.splits or 20):
+            model, seconds = timed(rl.LangevinRegressor(random_state=0).fit, z, y)
+            density = model.log_predictive_density(z_test, y_test).mean()
+            scores.append(
+                [
+                    root_mean_squared_error(y_test, model.predict(z_test)),
+                    density,
+                    seconds,
+                    model.diagnostics_["converged"],
+                ]
+            )
+            seen = set(map(bytes, z))
+            inside += list(covered(model, z_test, y_test))
+            fresh += [bytes(row) not in seen for row in z_test]
+        rmse, density, seconds, converged = np.mean(scores, axis=0)
+        coverage = f"{np.mean(inside):.1%}", f"{np.mean(np.array(inside)[fresh]):.1%}"
+        print_row(
+            name,
+            rmse,
+            PUBLISHED[name][0],
+            density,
+            PUBLISHED[name][1],
+            *coverage,
+            seconds,
+            f"{converged:.0%}",
+        )
+
+
+def gaussian_process(features):
+    kernel = gp.kernels.ConstantKernel() * gp.kernels.RBF(np.ones(features)) + gp.kernels.WhiteKernel(0.1)
+    return make_pipeline(StandardScaler(), gp.GaussianProcessRegressor(kernel, normalize_y=True))
+
+
+def outliers(arguments):
+    print_header("table", "shift", "RMSE", "÷ rows deleted", "÷ scikit-learn's GP", "90% coverage")
+    against_peer = {"either sign": [], "upward": []}
+    for name in arguments.only or PUBLISHED:
+        results = {shift: [] for shift in against_peer}
+        for split, (z, y, z_test, y_test) in enumerate(splits(arguments.data, name, arguments.splits or 3)):
+            rng = np.random.default_rng(split)
+            bad, size = rng.permutation(len(y)) < 0.2 * len(y), rng.uniform(5, 10, len(y)) * y.std()
+            deleted = rl.LangevinRegressor(random_state=0).fit(z[~bad], y[~bad])
+            for shift, sign in zip(results, (rng.choice([-1, 1], len(y)), 1), strict=True):
+                spoiled, some = y + bad * sign * size, rng.permutation(len(y))[:PEER_ROWS]
+                model = rl.LangevinRegressor(random_state=0).fit(z, spoiled)
+                peer = (
+                    model if arguments.no_peers else gaussian_process(z.shape[1]).fit(z[some], spoiled[some])
+                )
+                errors = [
+                    root_mean_squared_error(y_test, fit.predict(z_test)) for fit in (model, deleted, peer)
+                ]
+                results[shift].append([*errors, covered(model, z_test, y_test).mean()])
+        for shift, rows in results.items():
+            mine, oracle, peer, coverage = np.mean(rows, axis=0)
+            against_peer[shift].append(mine / peer)
+            print_row(name, shift, mine, mine / oracle, mine / peer, f"{coverage:.1%}")
+    for shift, ratios in against_peer.items():
+        print(f"\n{shift}: {geometric_mean(ratios):.2f} of the GP's RMSE, in geometric mean")
+
+
+def classification_table(folder, name):
+    if name == "breast_cancer":
+        return load_breast_cancer(return_X_y=True)
+    z, y = public_table(folder, name)
+    return z, (y > 0 if name == "heart_cleveland" else y == y[0]).astype(int)
+
+
+def labels(arguments):
+    print_header(
+        "table", "flipped", "error", "SVC's error", "log-loss", "GP classifier's log-loss", "seconds"
+    )
+    for share in (0.0, 0.2):
+        means = []
+        for name in arguments.only or CLASSIFICATION:
+            (z, y), rows = classification_table(arguments.data, name), []
+            folds = list(StratifiedKFold(5, shuffle=True, random_state=0).split(z, y))
+            for fold, (train, test) in enumerate(folds[: arguments.splits or (5 if len(y) < 2000 else 2)]):
+                rng = np.random.default_rng(fold)
+                given, some = (
+                    y[train] ^ (rng.permutation(len(train)) < share * len(train)),
+                    rng.permutation(len(train))[:PEER_ROWS],
+                )
+                model, seconds = timed(rl.LangevinClassifier(random_state=0).fit, z[train], given)
+                svc = process = model
+                if not arguments.no_peers:
+                    grid = {"C": [0.1, 1, 10, 100], "gamma": np.array([0.03, 0.2, 1, 5, 25]) / z.shape[1]}
+                    svc = make_pipeline(StandardScaler(), GridSearchCV(SVC(), grid, n_jobs=-1)).fit(
+                        z[train], given
+                    )
+                    kernel = gp.kernels.ConstantKernel() * gp.kernels.RBF(
+                        np.full(z.shape[1], np.sqrt(z.shape[1]))
+                    )
+                    process = make_pipeline(StandardScaler(), gp.GaussianProcessClassifier(kernel)).fit(
+                        z[train][some], given[some]
+                    )
+                errors = [1 - fit.score(z[test], y[test]) for fit in (model, svc)]
+                rows.append(
+                    [
+                        *errors,
+                        *(log_loss(y[test], fit.predict_proba(z[test])) for fit in (model, process)),
+                        seconds,
+                    ]
+                )
+            means.append(np.mean(rows, axis=0))
+            print_row(name, f"{share:.0%}", *means[-1])
+        print_row("**mean**", f"{share:.0%}", *np.mean(means, axis=0))
+
+
+def main():
+    parts = {"accuracy": accuracy, "outliers": outliers, "labels": labels}
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("data", help="the folder of public tables")
+    parser.add_argument("--parts", nargs="*", choices=parts, default=list(parts))
+    parser.add_argument("--only", nargs="*", help="names of tables")
+    parser.add_argument("--splits", type=int)
+    parser.add_argument(
+        "--no-peers", action="store_true", help="for a quick look; the peers' columns then repeat ours"
+    )
+    arguments = parser.parse_args()
+    warnings.simplefilter("ignore", ConvergenceWarning)
+    warnings.simplefilter("ignore", rl.ConvergenceWarning)
+    print_machine("scikit-learn")
+    for part in arguments.parts:
+        parts[part](arguments)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,1 @@
+"""scikit-learn estimators that learn their own hyperparameters."""
