@@ -15,6 +15,7 @@ from numba.core.typing.templates import AbstractTemplate, infer_global
 from numba.extending import intrinsic, lower_builtin, models, register_model
 
 LANES = 16
+LINE_BYTES = 64
 # A product keeps six rows of this many bytes in registers: 24 of AVX-512's 32, or 12 of AVX2's 16.
 PANEL_BYTES = 256 if binding.get_host_cpu_features().get("avx512f") else 64
 
@@ -145,12 +146,8 @@ def total(typing: Any, x: Any) -> Any:
 
 
 @intrinsic
-def filled(typing: Any, value: Any, like: Any) -> Any:
-    """`value` in every lane, in the precision of the array `like`."""
-    kind = Lanes(like.dtype)
-    return kind(value, like), lambda context, builder, _, values: _spread(
-        context, builder, values[0], value, kind
-    )
+def zero_like(typing: Any, x: Any) -> Any:
+    return x(x), lambda context, builder, signature, values: values[0].type(None)
 
 
 @intrinsic
@@ -207,6 +204,11 @@ def _address(context: Any, builder: Any, signature: Any, values: Any) -> tuple[A
     return builder.gep(array.data, [values[1]]), builder.sub(array.nitems, values[1])
 
 
+def _whole_or_part(builder: Any, remaining: Any, count: int) -> Any:
+    """A branch, so that only an array's last vector pays for a mask."""
+    return builder.if_else(builder.icmp_signed(">=", remaining, remaining.type(count)), likely=True)
+
+
 def _mask(builder: Any, remaining: Any, count: int) -> Any:
     numbers = ir.VectorType(_I32, count)(list(range(count)))
     return builder.icmp_signed("<", numbers, _splat(builder, builder.trunc(remaining, _I32), count))
@@ -222,8 +224,16 @@ def _loader(count: Callable[[Any], int], masked: bool) -> Any:
             vector = context.get_value_type(kind)
             if not masked:
                 return builder.load(address, typ=vector, align=1)
-            arguments = [address, _I32(1), _mask(builder, remaining, kind.count), vector(None)]
-            return _call(builder, f"llvm.masked.load.{_suffix(kind)}.p0", vector, arguments)
+            result = cgutils.alloca_once(builder, vector)
+            with _whole_or_part(builder, remaining, kind.count) as (whole, part):
+                with whole:
+                    builder.store(builder.load(address, typ=vector, align=1), result)
+                with part:
+                    arguments = [address, _I32(1), _mask(builder, remaining, kind.count), vector(None)]
+                    builder.store(
+                        _call(builder, f"llvm.masked.load.{_suffix(kind)}.p0", vector, arguments), result
+                    )
+            return builder.load(result)
 
         return kind(array, types.intp), emit
 
@@ -234,6 +244,19 @@ def _panel_width(array: Any) -> int:
     return int(8 * PANEL_BYTES // array.dtype.bitwidth)
 
 
+def _line_width(array: Any) -> int:
+    return int(8 * LINE_BYTES // array.dtype.bitwidth)
+
+
+def _constant(count: Callable[[Any], int]) -> Any:
+    @intrinsic
+    def function(typing: Any, array: Any) -> Any:
+        return types.intp(array), lambda context, *_: context.get_constant(types.intp, count(array))
+
+    return function
+
+
+per_panel, per_line = _constant(_panel_width), _constant(_line_width)  # elements, known when compiling
 load = _loader(lambda array: LANES, masked=True)  # lanes past the array's end read as zero
 load_panel = _loader(_panel_width, masked=True)
 load_whole_panel = _loader(_panel_width, masked=False)
@@ -245,11 +268,35 @@ def store(typing: Any, array: Any, start: Any, x: Any) -> Any:
 
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         address, remaining = _address(context, builder, signature, values)
-        arguments = [values[2], address, _I32(1), _mask(builder, remaining, x.count)]
-        _call(builder, f"llvm.masked.store.{_suffix(x)}.p0", ir.VoidType(), arguments)
+        with _whole_or_part(builder, remaining, x.count) as (whole, part):
+            with whole:
+                builder.store(values[2], builder.bitcast(address, values[2].type.as_pointer()), align=1)
+            with part:
+                arguments = [values[2], address, _I32(1), _mask(builder, remaining, x.count)]
+                _call(builder, f"llvm.masked.store.{_suffix(x)}.p0", ir.VoidType(), arguments)
         return context.get_dummy_value()
 
     return (types.none(array, types.intp, x), emit) if x.dtype == array.dtype else None
+
+
+load_line = _loader(_line_width, masked=False)
+
+
+@intrinsic
+def add_folded(typing: Any, array: Any, start: Any, a: Any, b: Any) -> Any:
+    """Add the products of two panels into the cache line at `array[start]`, whose total then grows by a·b."""
+
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        address, count = _address(context, builder, signature, values)[0], _line_width(a)
+        line = builder.load(address, typ=context.get_value_type(Lanes(a.dtype, count)), align=1)
+        for first in range(0, a.count, count):
+            part = ir.VectorType(_I32, count)(list(range(first, first + count)))
+            left, right = (builder.shuffle_vector(panel, panel, part) for panel in values[2:])
+            line = builder.fadd(line, builder.fmul(left, right, flags=_FUSE), flags=_FUSE)
+        builder.store(line, builder.bitcast(address, line.type.as_pointer()), align=1)
+        return context.get_dummy_value()
+
+    return types.none(array, types.intp, a, b), emit
 
 
 @intrinsic

@@ -13,7 +13,8 @@ import numpy as np
 from numba import types
 
 from rkhs_langevin.backends.compiler import array_type, compile_kernel, subroutine
-from rkhs_langevin.backends.lanes import PANEL_BYTES, load_panel, load_whole_panel, store
+from rkhs_langevin.backends.lanes import load_panel, load_whole_panel, per_panel, prefetch, store
+from rkhs_langevin.backends.panels import panel_width
 from rkhs_langevin.backends.primitives import Array
 from rkhs_langevin.backends.threads import in_shares
 
@@ -29,9 +30,15 @@ def aligned_zeros(shape: tuple[int, ...], dtype: Any) -> np.ndarray:
     return memory[start : start + size].view(dtype).reshape(shape)
 
 
+def aligned_copy(array: np.ndarray, dtype: Any = None) -> np.ndarray:
+    copy = aligned_zeros(array.shape, dtype or array.dtype)
+    copy[...] = array
+    return copy
+
+
 def pack(matrix: np.ndarray, dtype: Any) -> np.ndarray:
     """`matrix` as contiguous panels of columns, padded with zeros: (panels, rows, width)."""
-    width = PANEL_BYTES // np.dtype(dtype).itemsize
+    width = panel_width(dtype)
     panels = aligned_zeros((-(-matrix.shape[1] // width), len(matrix), width), dtype)
     for index, panel in enumerate(panels):
         columns = matrix[:, index * width : (index + 1) * width]
@@ -43,15 +50,20 @@ def _tile(height: int) -> Callable[..., None]:
     """The innermost loop for `height` chains. The compiler drops the sums that are never stored."""
 
     @subroutine
-    def tile(left: Array, row: int, first: int, panel: Array, out: Array, column: int) -> None:
+    def tile(left: Array, row: int, first: int, panel: Array, ahead: Array, out: Array, column: int) -> None:
         r0, r1, r2 = row, row + min(1, height - 1), row + min(2, height - 1)
         r3, r4, r5 = row + min(3, height - 1), row + min(4, height - 1), row + height - 1
         s0, s1, s2 = load_panel(out[r0], column), load_panel(out[r1], column), load_panel(out[r2], column)
         s3, s4, s5 = load_panel(out[r3], column), load_panel(out[r4], column), load_panel(out[r5], column)
         a0, a1, a2 = left[r0, first:], left[r1, first:], left[r2, first:]
         a3, a4, a5 = left[r3, first:], left[r4, first:], left[r5, first:]
+        width = per_panel(panel)
+        half = width // 2 if row else 0
         for k in range(len(panel)):
-            right = load_whole_panel(panel, k * panel.shape[1])
+            if height > 2:  # the first two tiles each fetch half of the next panel
+                prefetch(ahead, k * width + half)
+                prefetch(ahead, k * width + half + width // 4)
+            right = load_whole_panel(panel, k * width)
             s0, s1, s2 = s0 + a0[k] * right, s1 + a1[k] * right, s2 + a2[k] * right
             s3, s4, s5 = s3 + a3[k] * right, s4 + a4[k] * right, s5 + a5[k] * right
         sums = (s0, s1, s2, s3, s4, s5)
@@ -70,20 +82,25 @@ def add_product(left: Array, panels: Array, start: int, stop: int, out: Array) -
     for first in range(0, stop - start, DEPTH):
         for index in range(len(panels)):
             panel = panels[index][start + first : min(start + first + DEPTH, stop)]
+            ahead = (
+                panels[index + 1][start + first :]
+                if index + 1 < len(panels)
+                else panels[0][start + first + len(panel) :]
+            )
             column, row = index * panels.shape[2], 0
             while row < len(left):
                 remaining = len(left) - row
                 if remaining >= 6 and remaining != 8:
-                    _six(left, row, first, panel, out, column)
+                    _six(left, row, first, panel, ahead, out, column)
                     row += 6
                 elif remaining >= 4:
-                    _four(left, row, first, panel, out, column)
+                    _four(left, row, first, panel, ahead, out, column)
                     row += 4
                 elif remaining >= 2:
-                    _two(left, row, first, panel, out, column)
+                    _two(left, row, first, panel, ahead, out, column)
                     row += 2
                 else:
-                    _one(left, row, first, panel, out, column)
+                    _one(left, row, first, panel, ahead, out, column)
                     row += 1
 
 

@@ -8,7 +8,6 @@ import numpy as np
 
 from rkhs_langevin.backends.compiler import formula
 from rkhs_langevin.backends.primitives import Array
-from rkhs_langevin.backends.products import aligned_zeros
 from rkhs_langevin.dynamics.gradients import GradientEstimator
 from rkhs_langevin.dynamics.schemes import StepFunction
 
@@ -47,10 +46,9 @@ class ChainState(NamedTuple):
 
     @classmethod
     def at(cls, start: np.ndarray, dtype: np.dtype, with_anchor: bool) -> "ChainState":
-        x = aligned_zeros(start.shape, dtype)
-        x[:] = start
-        anchors = (aligned_zeros((len(x), x.shape[1] * with_anchor), dtype) for _ in range(2))
-        statistics = (aligned_zeros(x.shape, float) for _ in range(2))
+        x = np.array(start, dtype, order="C")
+        anchors = (np.zeros((len(x), x.shape[1] * with_anchor), dtype) for _ in range(2))
+        statistics = (np.zeros(x.shape) for _ in range(2))
         return cls._make([x, *anchors, *statistics, np.zeros(len(x), np.int64)])
 
 

@@ -11,7 +11,7 @@ from rkhs_langevin.backends.kernels import KernelData, copy, dot, signatures
 from rkhs_langevin.backends.lanes import LANES, converted, load, store
 from rkhs_langevin.backends.noise import Stream, fill_batch, fill_normal
 from rkhs_langevin.backends.primitives import Array
-from rkhs_langevin.backends.products import GROUP, aligned_zeros
+from rkhs_langevin.backends.products import GROUP, aligned_copy, aligned_zeros
 from rkhs_langevin.backends.threads import in_shares
 from rkhs_langevin.dynamics.chains import ChainState, Plan, welford
 from rkhs_langevin.dynamics.gradients import variance_reduced
@@ -147,10 +147,12 @@ class CompiledLoop:
         self, problem: Problem, plan: Plan, dtype: np.dtype, precision: np.ndarray, limit: float
     ) -> None:
         assert isinstance(plan.scheme, Scheme)
-        self.plan, self.precision, self.n_rows = plan, precision, problem.model.n_rows
+        self.plan, self.precision, self.n_rows = plan, aligned_copy(precision), problem.model.n_rows
         self.loop = _loop(plan.scheme, dtype)
-        self.kernel: Any = problem.model.kernel(dtype, plan.gradient.batch_size)
-        self.full: Any = problem.model.kernel(dtype, None) if plan.gradient.svrg_period else self.kernel
+        self.kernel: Any = problem.model.kernel(dtype, plan.gradient.batch_size, len(plan.chains))
+        self.full: Any = (
+            problem.model.kernel(dtype, None, len(plan.chains)) if plan.gradient.svrg_period else self.kernel
+        )
         counts = plan.seed, 0, plan.warmup, plan.thin, plan.gradient.svrg_period or 0, plan.substeps
         self.settings = Settings(plan.step_size, plan.sigma, limit, *counts)
         self.work = self.kernel.work + 100 * len(precision) * plan.substeps + 4000
@@ -168,15 +170,23 @@ class CompiledLoop:
                 self.kernel.loss,
             )
             settings = self.settings._replace(first_chain=self.plan.chains.start + share.start)
-            part = ChainState._make(array[share] for array in state)
+            # A private copy, or threads would contend for the cache lines where their chains meet.
+            part = ChainState._make(aligned_copy(array[share]) for array in state)
             self.loop(*models, self.precision, part, draws[share], self.spaces[key], settings, start, stop)
+            for array, advanced in zip(state, part, strict=True):
+                array[share] = advanced
 
         in_shares(run, len(state.x), self.work * len(state.x) * (stop - start))
 
     def _workspace(self, chains: int) -> Workspace:
         """Chains advance in groups: large where they share a pass over the features, else small, to stay in cache."""
         dtype, modes, batch = self.precision.dtype, len(self.precision), self.plan.gradient.batch_size or 0
-        group = min(chains, GROUP if self.full.data.forward.size else max(1, 4096 // modes))
+        group = min(
+            chains,
+            GROUP
+            if self.full.data.offsets.size and not self.full.data.matrix.size
+            else max(1, 8192 // modes),
+        )
         shapes = [(group, modes)] * 3 + [(1, modes), self.kernel.scratch_shape, self.full.scratch_shape]
         rows = np.zeros((group, batch), np.int32), np.zeros((group, 0), np.int32)
         drawing = np.zeros(0), np.zeros(batch), np.zeros(self.n_rows if batch else 0, bool)

@@ -117,7 +117,8 @@ class StudentNoise(GaussianNoise):
 class Errors(Tunable):
     """Prediction errors: Student-t, of squared width inflation · latent variance + scale².
 
-    With probability `rate` a target is instead an outlier, spread evenly over a range of width `span`.
+    With probability `rate` a target is instead an outlier, spread evenly over a range of width `span`,
+    except within about `gap` of the prediction.
     The tails cover a function that is rougher in places, so only gross errors count as outliers.
     """
 
@@ -126,12 +127,14 @@ class Errors(Tunable):
     df: float = 8.0
     inflation: float = 1.0
     rate: float = 0.05
+    gap: float = 0.1
 
     calibrated: ClassVar = {
         "scale": (1e-4, 3, 0.2, 4),
         "df": (2.5, 100, 15, 1.5),
         "inflation": (0.05, 6, 1, 0.7),
         "rate": (1e-5, 0.45, 1e-3, 3),
+        "gap": (1e-3, 1.5, 0.1, 2),
     }
 
     def _width(self, variance: Any) -> np.ndarray:
@@ -146,21 +149,30 @@ class Errors(Tunable):
             - special.betaln(0.5, self.df / 2)
         )
 
+    def _log_joints(
+        self, y: np.ndarray, mean: np.ndarray, variance: np.ndarray
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """Of the target and its being ordinary; of the target and its being an outlier."""
+        nearness = (self.gap / (np.abs(y - mean) + 1e-12)) ** 2
+        flat = (
+            self.rate / self.span * (1 + 2.2 * self.gap / self.span)
+        )  # what the gap loses is spread over the rest
+        return self.log_density(y, mean, variance) + np.log1p(-self.rate), np.log(flat / (1 + nearness**2))
+
     def evidence(self, y: np.ndarray, mean: np.ndarray, variance: np.ndarray) -> np.ndarray:
-        return np.log((1 - self.rate) * np.exp(self.log_density(y, mean, variance)) + self.rate / self.span)
+        return np.logaddexp(*self._log_joints(y, mean, variance))
 
     def trust(self, y: np.ndarray, mean: np.ndarray, variance: np.ndarray) -> np.ndarray:
         """The probability that a row is no outlier."""
-        return special.expit(
-            self.log_density(y, mean, variance) - special.logit(self.rate) + np.log(self.span)
-        )
+        return special.expit(np.subtract(*self._log_joints(y, mean, variance)))
 
     def conformed(
         self, y: np.ndarray, mean: np.ndarray, variance: np.ndarray, counts: np.ndarray
     ) -> "Errors":
-        """Widened, where the t shape falls short, until 90% intervals hold 90% of the leave-one-out errors."""
-        weights = counts * self.trust(y, mean, variance) + 1e-12
-        level = min(1.0, 0.9 * (1 + 1 / weights.sum()))
+        """Widened, where the t shape falls short, until 90% intervals hold just over 90% of the leave-one-out errors."""
+        weights = counts * (self.trust(y, mean, variance) > 0.1) + 1e-12
+        # The hyperparameters have seen every row, so these errors are a little optimistic.
+        level = min(0.93, 0.905 + 3 / weights.sum())
         needed = np.quantile(
             np.abs(y - mean) / self._width(variance), level, weights=weights, method="inverted_cdf"
         )

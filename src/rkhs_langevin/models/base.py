@@ -8,8 +8,9 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from rkhs_langevin.backends.kernels import Kernel, KernelData, loss_kernel, model_kernel
+from rkhs_langevin.backends.panels import panel_width, rows_for_sums
 from rkhs_langevin.backends.primitives import Array, namespace
-from rkhs_langevin.backends.products import aligned_zeros
+from rkhs_langevin.backends.products import aligned_zeros, pack
 from rkhs_langevin.backends.threads import in_shares
 from rkhs_langevin.checks import finite_array, whole
 from rkhs_langevin.errors import InputError
@@ -17,6 +18,7 @@ from rkhs_langevin.limits import MAX_MODES, MAX_ROWS
 from rkhs_langevin.models.losses import Loss
 
 Operator = Callable[[np.ndarray], np.ndarray]
+FEW_CHAINS = 4
 
 
 class Smoothness(NamedTuple):
@@ -72,7 +74,7 @@ class Model(ABC):
     def reseed(self, seed: int, first_chain: int, step: int) -> None:  # noqa: B027
         """Called before each step, for models whose gradient has randomness of its own."""
 
-    def kernel(self, dtype: np.dtype, batch_size: int | None) -> Kernel | None:
+    def kernel(self, dtype: np.dtype, batch_size: int | None, chains: int) -> Kernel | None:
         """The compiled gradient, if there is one."""
         return None
 
@@ -108,7 +110,7 @@ class RowModel(Model):
         """The predictions u (chains, rows), and the map from ∂L/∂u to ∇L."""
 
     @abstractmethod
-    def _compile(self, dtype: np.dtype, batch_size: int | None) -> Kernel:
+    def _compile(self, dtype: np.dtype, batch_size: int | None, few_chains: bool) -> Kernel:
         """The kernel, through `_assemble`."""
 
     def predict(self, x: Array) -> Array:
@@ -120,10 +122,11 @@ class RowModel(Model):
     def grad(self, x: Array, rows: Array | None = None) -> Array:
         return self._evaluate(x, rows, with_value=False)[1]
 
-    def kernel(self, dtype: np.dtype, batch_size: int | None) -> Kernel | None:
+    def kernel(self, dtype: np.dtype, batch_size: int | None, chains: int) -> Kernel | None:
         if not self.built_in:
             return None
-        return self._cached(("kernel", dtype, batch_size), lambda: self._compile(dtype, batch_size))
+        variant = dtype, batch_size, chains <= FEW_CHAINS
+        return self._cached(("kernel", *variant), lambda: self._compile(*variant))
 
     def identity(self) -> list[Any]:
         return [*super().identity(), self.n_modes, repr(self.loss), type(self.loss), *self.arrays.values()]
@@ -144,6 +147,21 @@ class RowModel(Model):
         data = KernelData.of(dtype, parameters, y=self.y, weights=self.weights, **arrays)
         return Kernel(model_kernel(function, dtype), loss, data, scratch, work)
 
+    def _by_panels(
+        self,
+        function: Any,
+        dtype: np.dtype,
+        batch_size: int | None,
+        columns: np.ndarray,
+        scratch: int,
+        work: float,
+        **arrays: Any,
+    ) -> Kernel:
+        """A kernel that takes `columns` (rows, columns) a panel at a time. It has `scratch` rows of its own."""
+        layout = {"matrix": columns} if batch_size else {"forward": pack(columns.T, dtype)}
+        shape = 3 + columns.shape[1] + scratch + rows_for_sums(self.n_modes), panel_width(dtype)
+        return self._assemble(function, dtype, shape, work * (batch_size or self.n_rows), **layout, **arrays)
+
     def _data_like(self, x: Array) -> dict[str, Array]:
         xp = namespace(x)
         place = {"dtype": x.dtype, "device": x.device}
@@ -162,7 +180,7 @@ class RowModel(Model):
             rows = np.require(np.broadcast_to(rows, (len(x), np.shape(rows)[-1])), np.int32, "CW")
             if not rows.size or rows.min() < 0 or rows.max() >= self.n_rows:
                 raise InputError(f"rows must lie from 0 to {self.n_rows - 1}")
-        if xp is np and (kernel := self.kernel(x.dtype, None if rows is None else rows.shape[1])):
+        if xp is np and (kernel := self.kernel(x.dtype, None if rows is None else rows.shape[1], len(x))):
             return _run_kernel(
                 kernel, x, np.empty((len(x), 0), np.int32) if rows is None else rows, with_value
             )

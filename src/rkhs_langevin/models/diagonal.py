@@ -41,7 +41,7 @@ class DiagonalModel(RowModel):
         )
         return lambda directions: directions * diagonal
 
-    def _compile(self, dtype: np.dtype, batch_size: int | None) -> Kernel:
+    def _compile(self, dtype: np.dtype, batch_size: int | None, few_chains: bool) -> Kernel:
         return self._assemble(diagonal_gradient, dtype, (0, 0), 100 * self.n_modes, coefficients=self.gains)
 
 

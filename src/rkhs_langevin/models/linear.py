@@ -5,13 +5,24 @@ from typing import Any
 
 import numpy as np
 
-from rkhs_langevin.backends.compiler import subroutine
+from rkhs_langevin.backends.compiler import formula, subroutine
 from rkhs_langevin.backends.kernels import Kernel, KernelData, apply_rows, copy, fill
-from rkhs_langevin.backends.lanes import LANES, filled, load, prefetch, store, total
+from rkhs_langevin.backends.lanes import (
+    LANES,
+    load,
+    load_whole_panel,
+    per_line,
+    per_panel,
+    prefetch,
+    store,
+    total,
+    zero_like,
+)
+from rkhs_langevin.backends.panels import collect, panel_width, project, rows_for_sums
 from rkhs_langevin.backends.primitives import Array
-from rkhs_langevin.backends.products import GROUP, add_product, multiply, pack
+from rkhs_langevin.backends.products import GROUP, add_product, aligned_copy, multiply, pack
 from rkhs_langevin.checks import finite_array
-from rkhs_langevin.models.base import Operator, RowModel, Smoothness, take
+from rkhs_langevin.models.base import FEW_CHAINS, Operator, RowModel, Smoothness, take
 from rkhs_langevin.models.losses import Loss, Squared
 
 ROW_BLOCK = 256  # rows whose predictions stay in cache between the two products
@@ -85,32 +96,52 @@ class LinearModel(RowModel):
             ("panels", dtype), lambda: (pack(self.features.T, dtype), pack(self.features, dtype))
         )
 
-    def _compile(self, dtype: np.dtype, batch_size: int | None) -> Kernel:
+    def _rows(self, dtype: np.dtype) -> np.ndarray:
+        """Φ aligned to cache lines, which is a third faster, unless a copy would weigh on memory."""
+        return (
+            aligned_copy(self.features, dtype)
+            if self.features.nbytes < 5e8
+            else self.features.astype(dtype, "C", copy=False)
+        )
+
+    def _compile(self, dtype: np.dtype, batch_size: int | None, few_chains: bool) -> Kernel:
         work = (batch_size or self.n_rows) * (self.n_modes + 32) * dtype.itemsize / 2
         if batch_size:
-            matrix = self._data_like(np.empty(0, dtype))["features"]
+            matrix = self._cached(("rows", dtype), lambda: self._rows(dtype))
             return self._assemble(
                 batch_gradient, dtype, (3, LANES), 8 * work, offsets=self.offsets, matrix=matrix
             )
-        forward, backward = self._panels(dtype)
-        arrays = {"offsets": self.offsets, "forward": forward, "backward": backward}
-        return self._assemble(full_gradient, dtype, (GROUP, ROW_BLOCK), work, **arrays)
+        (forward, backward), width, block = self._panels(dtype), panel_width(dtype), ROW_BLOCK
+        # Modes that would leave a panel mostly empty take their gradient from the forward panels instead.
+        # So do all modes when chains are few: reading one copy of Φ, not two, is then what counts.
+        spare = self.n_modes % width if self.n_modes % width <= width // 2 else 0
+        if few_chains and self.n_modes <= 160:
+            spare, block = self.n_modes, width * max(1, min(4, 128 // self.n_modes))
+        arrays = {
+            "offsets": self.offsets,
+            "forward": forward,
+            "backward": backward[: -(-(self.n_modes - spare) // width)],
+        }
+        chains = FEW_CHAINS if few_chains else GROUP
+        scratch = GROUP + rows_for_sums(chains * spare, block * dtype.itemsize), block
+        return self._assemble(full_gradient, dtype, scratch, work, **arrays)
 
 
 def full_gradient(
     loss: Any, data: KernelData, x: Array, rows: Array, out: Array, values: Array, scratch: Array
 ) -> None:
-    n_rows, width = len(data.y), data.forward.shape[2]
+    n_rows, modes, width, block = len(data.y), x.shape[1], per_panel(x), scratch.shape[1]
+    packed, sums = min(modes, len(data.backward) * width), scratch[GROUP:]
     for first in range(0, len(x), GROUP):
         group, gradient = x[first : first + GROUP], out[first : first + GROUP]
         u = scratch[: len(group)]
         for chain in range(len(group)):
             fill(gradient[chain], 0)
-        for start in range(0, n_rows, ROW_BLOCK):
-            stop = min(start + ROW_BLOCK, n_rows)
+        for start in range(0, n_rows, block):
+            stop, panels = min(start + block, n_rows), data.forward[start // width : (start + block) // width]
             for chain in range(len(group)):
                 copy(data.offsets[start:stop], u[chain])
-            add_product(group, data.forward[start // width : (start + ROW_BLOCK) // width], 0, x.shape[1], u)
+            add_product(group, panels, 0, modes, u)
             y, weights = data.y[start:stop], data.weights[start:stop]
             for chain in range(len(group)):
                 value = loss(
@@ -118,23 +149,42 @@ def full_gradient(
                 )
                 if len(values):
                     values[first + chain] += value
+            for chain in range(len(group)):
+                for index in range(len(panels)):
+                    project(
+                        load_whole_panel(u[chain], index * width),
+                        panels[index][packed:],
+                        sums,
+                        chain * (modes - packed),
+                    )
             add_product(u, data.backward, start, stop, gradient)
+        for chain in range(len(group)):
+            collect(sums, chain * (modes - packed), gradient[chain][packed:])
+
+
+@formula
+def _upcoming(rows: Array, position: int) -> int:
+    """The row that is read a block later, by this chain or the next."""
+    return rows.flat[min(position + LANES, rows.size - 1)]
 
 
 @subroutine
-def _predict_rows(data: KernelData, x: Array, rows: Array, start: int, u: Array) -> None:
-    """Four rows at a time, so that four reads from memory are under way at once."""
-    last = start + len(u) - 1
-    for i in range(start, last + 1, 4):
-        chosen = rows[i], rows[min(i + 1, last)], rows[min(i + 2, last)], rows[min(i + 3, last)]
-        a, b, c, d = (
-            data.matrix[chosen[0]],
-            data.matrix[chosen[1]],
-            data.matrix[chosen[2]],
-            data.matrix[chosen[3]],
+def _predict_rows(data: KernelData, x: Array, rows: Array, at: int, u: Array) -> None:
+    """Four rows at a time, from position `at` of all chains' rows. Fetches half of the next block meanwhile."""
+    matrix, last = data.matrix, at + len(u) - 1
+    for i in range(at, last + 1, 4):
+        chosen = (
+            rows.flat[i],
+            rows.flat[min(i + 1, last)],
+            rows.flat[min(i + 2, last)],
+            rows.flat[min(i + 3, last)],
         )
-        sa = sb = sc = sd = filled(0, x)
+        a, b, c, d = matrix[chosen[0]], matrix[chosen[1]], matrix[chosen[2]], matrix[chosen[3]]
+        next_a, next_b = matrix[_upcoming(rows, (at + i) // 2)], matrix[_upcoming(rows, (at + i) // 2 + 1)]
+        sa = sb = sc = sd = zero_like(load(x, 0))
         for k in range(0, len(x), LANES):
+            prefetch_lanes(next_a, k)
+            prefetch_lanes(next_b, k)
             xk = load(x, k)
             sa, sb, sc, sd = (
                 sa + xk * load(a, k),
@@ -143,43 +193,60 @@ def _predict_rows(data: KernelData, x: Array, rows: Array, start: int, u: Array)
                 sd + xk * load(d, k),
             )
         sums = total(sa), total(sb), total(sc), total(sd)
-        for j in range(min(4, last + 1 - i)):
-            u[i - start + j] = sums[j] + data.offsets[chosen[j]]
+        for j in range(4):
+            u[min(i + j, last) - at] = sums[j] + data.offsets[chosen[j]]
 
 
 @subroutine
-def _add_rows(matrix: Array, rows: Array, start: int, slopes: Array, out: Array) -> None:
-    """out += Σ slopeᵢ Φᵢ, while fetching the next block of rows."""
-    for i in range(0, len(slopes), 2):
-        j = min(i + 1, len(slopes) - 1)
-        a, b, slope_a, slope_b = (
-            matrix[rows[start + i]],
-            matrix[rows[start + j]],
-            slopes[i],
-            slopes[j] * (j - i),
+def _add_rows(matrix: Array, rows: Array, at: int, slopes: Array, out: Array) -> None:
+    """out += Σ slopeᵢ Φᵢ, four rows at a time. Fetches the other half of the next block."""
+    last = at + len(slopes) - 1
+    for i in range(at, last + 1, 4):
+        a, b = matrix[rows.flat[i]], matrix[rows.flat[min(i + 1, last)]]
+        c, d = matrix[rows.flat[min(i + 2, last)]], matrix[rows.flat[min(i + 3, last)]]
+        sa, sb, sc, sd = (
+            slopes[i - at],
+            _or_zero(slopes, i + 1 - at),
+            _or_zero(slopes, i + 2 - at),
+            _or_zero(slopes, i + 3 - at),
         )
-        next_a = matrix[rows[min(start + i + LANES, len(rows) - 1)]]
-        next_b = matrix[rows[min(start + j + LANES, len(rows) - 1)]]
+        next_a, next_b = (
+            matrix[_upcoming(rows, (last + i + 1) // 2)],
+            matrix[_upcoming(rows, (last + i + 1) // 2 + 1)],
+        )
         for k in range(0, len(out), LANES):
-            prefetch(next_a, k)
-            prefetch(next_b, k)
-            store(out, k, load(out, k) + slope_a * load(a, k) + slope_b * load(b, k))
+            prefetch_lanes(next_a, k)
+            prefetch_lanes(next_b, k)
+            store(
+                out, k, load(out, k) + sa * load(a, k) + sb * load(b, k) + sc * load(c, k) + sd * load(d, k)
+            )
+
+
+@formula
+def _or_zero(values: Array, index: int) -> float:
+    return values[index] if index < len(values) else 0.0
+
+
+@formula
+def prefetch_lanes(array: Array, start: int) -> None:
+    for line in range(0, LANES, per_line(array)):
+        prefetch(array, start + line)
 
 
 def batch_gradient(
     loss: Any, data: KernelData, x: Array, rows: Array, out: Array, values: Array, scratch: Array
 ) -> None:
+    size = rows.shape[1]
     for chain in range(len(x)):
-        batch = rows[chain]
         fill(out[chain], 0)
-        for row in batch:
+        for row in rows[chain]:
             prefetch(data.y, row)
             prefetch(data.weights, row)
             prefetch(data.offsets, row)
-        for start in range(0, len(batch), LANES):
-            u = scratch[2][: min(LANES, len(batch) - start)]
-            _predict_rows(data, x[chain], batch, start, u)
-            value = apply_rows(loss, data, u, batch, start, len(values) > 0, scratch)
+        for start in range(0, size, LANES):
+            u = scratch[2][: min(LANES, size - start)]
+            _predict_rows(data, x[chain], rows, chain * size + start, u)
+            value = apply_rows(loss, data, u, rows[chain], start, len(values) > 0, scratch)
             if len(values):
                 values[chain] += value
-            _add_rows(data.matrix, batch, start, u, out[chain])
+            _add_rows(data.matrix, rows, chain * size + start, u, out[chain])

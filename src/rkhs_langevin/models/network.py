@@ -6,12 +6,12 @@ from typing import Any
 import numpy as np
 
 from rkhs_langevin.backends.compiler import formula
-from rkhs_langevin.backends.kernels import Kernel, KernelData, apply_rows, fill
-from rkhs_langevin.backends.lanes import LANES, load, store
+from rkhs_langevin.backends.kernels import Kernel, KernelData, apply_rows
+from rkhs_langevin.backends.lanes import load_panel, load_whole_panel, per_panel, store, zero_like
+from rkhs_langevin.backends.panels import collect, combine, gather_panel, project
 from rkhs_langevin.backends.primitives import Array, sigmoid
 from rkhs_langevin.checks import finite_array
 from rkhs_langevin.models.base import RowModel, take
-from rkhs_langevin.models.columns import BLOCK, add_projections, combine, gather_block
 from rkhs_langevin.models.losses import Loss, Squared
 
 
@@ -50,36 +50,46 @@ class NetworkModel(RowModel):
 
         return output_weights @ hidden, pull_back
 
-    def _compile(self, dtype: np.dtype, batch_size: int | None) -> Kernel:
-        width, dimension = len(self.output_weights), self.inputs.shape[1]
-        work = (batch_size or self.n_rows) * width * (4 * dimension + 40)
-        arrays = {"matrix": self.inputs.T, "coefficients": self.output_weights}
-        return self._assemble(network_gradient, dtype, (3 + dimension + width, BLOCK), work, **arrays)
+    def _compile(self, dtype: np.dtype, batch_size: int | None, few_chains: bool) -> Kernel:
+        width = len(self.output_weights)
+        work = 2 * self.n_modes + 30 * width
+        return self._by_panels(
+            network_gradient, dtype, batch_size, self.inputs, width, work, coefficients=self.output_weights
+        )
 
 
 def network_gradient(
     loss: Any, data: KernelData, x: Array, rows: Array, out: Array, values: Array, scratch: Array
 ) -> None:
-    dimension, n_rows = len(data.matrix), rows.shape[1] or len(data.y)
-    u, block, hidden = scratch[2], scratch[3 : 3 + dimension], scratch[3 + dimension :]
+    width, n_rows, outputs = len(data.coefficients), rows.shape[1] or len(data.y), data.coefficients
+    dimension = x.shape[1] // width
+    buffer, hidden, sums = (
+        scratch[3 : 3 + dimension],
+        scratch[3 + dimension :],
+        scratch[3 + dimension + width :],
+    )
     for chain in range(len(x)):
-        fill(out[chain], 0)
-        for start in range(0, n_rows, BLOCK):
-            count = min(BLOCK, n_rows - start)
-            gather_block(data.matrix, rows[chain], start, count, block)
-            fill(u, 0)
-            for m in range(len(hidden)):
-                weights = x[chain][m * dimension : (m + 1) * dimension]
-                for i in range(0, count, LANES):
-                    store(hidden[m], i, combine(weights, block, i))
-                for i in range(0, count, LANES):
-                    activation = sigmoid(load(hidden[m], i))
-                    store(hidden[m], i, activation)
-                    store(u[:count], i, load(u, i) + data.coefficients[m] * activation)
-            value = apply_rows(loss, data, u[:count], rows[chain], start, len(values) > 0, scratch)
+        for start in range(0, n_rows, per_panel(x)):
+            gather_panel(data.matrix, rows[chain][start:], buffer)
+            panel = buffer if rows.shape[1] else data.forward[start // per_panel(x)]
+            u = scratch[2][: n_rows - start]
+            prediction = zero_like(load_panel(u, 0))
+            for m in range(width):
+                store(hidden[m], 0, combine(x[chain][m * dimension : (m + 1) * dimension], panel))
+            for m in range(width):
+                activation = sigmoid(load_whole_panel(hidden[m], 0))
+                store(hidden[m], 0, activation)
+                prediction += outputs[m] * activation
+            store(u, 0, prediction)
+            value = apply_rows(loss, data, u, rows[chain], start, len(values) > 0, scratch)
             if len(values):
                 values[chain] += value
-            for m in range(len(hidden)):
-                for i in range(0, BLOCK, LANES):
-                    store(hidden[m], i, neuron_slope(load(u, i), data.coefficients[m], load(hidden[m], i)))
-                add_projections(hidden[m], block, out[chain][m * dimension : (m + 1) * dimension])
+            slopes = load_panel(u, 0)
+            for m in range(width):
+                project(
+                    neuron_slope(slopes, outputs[m], load_whole_panel(hidden[m], 0)),
+                    panel,
+                    sums,
+                    m * dimension,
+                )
+        collect(sums, 0, out[chain])

@@ -6,12 +6,12 @@ from typing import Any
 
 import numpy as np
 
-from rkhs_langevin.backends.kernels import Kernel, KernelData, apply_rows, fill
-from rkhs_langevin.backends.lanes import LANES, filled, load, store
+from rkhs_langevin.backends.kernels import Kernel, KernelData, apply_rows
+from rkhs_langevin.backends.lanes import load_panel, load_whole_panel, per_panel, store, zero_like
+from rkhs_langevin.backends.panels import collect, combine, gather_panel, project
 from rkhs_langevin.backends.primitives import Array, namespace
 from rkhs_langevin.checks import finite_array, whole
 from rkhs_langevin.models.base import RowModel, take
-from rkhs_langevin.models.columns import BLOCK, add_projections, combine, gather_block
 from rkhs_langevin.models.losses import Loss, Squared
 
 
@@ -47,46 +47,53 @@ class TensorModel(RowModel):
 
         return prod(factors[1:], start=factors[0]).sum(1), pull_back
 
-    def _compile(self, dtype: np.dtype, batch_size: int | None) -> Kernel:
-        rank, inputs, modes = self.shape
-        arrays = {"matrix": self.features.reshape(self.n_rows, -1).T, "coefficients": np.array([inputs])}
-        scratch = 4 + inputs * modes + rank * inputs, BLOCK
-        return self._assemble(
-            tensor_gradient, dtype, scratch, 8 * (batch_size or self.n_rows) * self.n_modes, **arrays
+    def _compile(self, dtype: np.dtype, batch_size: int | None, few_chains: bool) -> Kernel:
+        columns, factors = self.features.reshape(self.n_rows, -1), prod(self.shape[:2])
+        return self._by_panels(
+            tensor_gradient,
+            dtype,
+            batch_size,
+            columns,
+            factors,
+            3 * self.n_modes,
+            coefficients=np.array(self.shape),
         )
 
 
 def tensor_gradient(
     loss: Any, data: KernelData, x: Array, rows: Array, out: Array, values: Array, scratch: Array
 ) -> None:
-    inputs, n_rows = int(data.coefficients[0]), rows.shape[1] or len(data.y)
-    modes = len(data.matrix) // inputs
-    u, slopes, block, factors = scratch[2], scratch[3], scratch[4:], scratch[4 + inputs * modes :]
-    for start in range(0, n_rows, BLOCK):
-        count = min(BLOCK, n_rows - start)
-        for chain in range(len(x)):
-            if start == 0:
-                fill(out[chain], 0)
-            if chain == 0 or rows.shape[1]:
-                gather_block(data.matrix, rows[chain], start, count, block)
-            fill(u, 0)
-            for first in range(0, len(factors), inputs):
-                for i in range(0, count, LANES):
-                    term = filled(1, u)
-                    for k in range(inputs):
-                        factor = combine(x[chain][(first + k) * modes :][:modes], block[k * modes :], i)
-                        store(factors[first + k], i, factor)
-                        term = term * factor
-                    store(u[:count], i, load(u, i) + term)
-            value = apply_rows(loss, data, u[:count], rows[chain], start, len(values) > 0, scratch)
+    rank, inputs, modes = int(data.coefficients[0]), int(data.coefficients[1]), int(data.coefficients[2])
+    n_rows, buffer, factors = (
+        rows.shape[1] or len(data.y),
+        scratch[3 : 3 + inputs * modes],
+        scratch[3 + inputs * modes :],
+    )
+    sums = factors[rank * inputs :]
+    for chain in range(len(x)):
+        for start in range(0, n_rows, per_panel(x)):
+            gather_panel(data.matrix, rows[chain][start:], buffer)
+            panel = buffer if rows.shape[1] else data.forward[start // per_panel(x)]
+            u = scratch[2][: n_rows - start]
+            prediction = zero_like(load_panel(u, 0))
+            for first in range(0, rank * inputs, inputs):
+                term = zero_like(prediction) + 1
+                for k in range(inputs):
+                    factor = combine(
+                        x[chain][(first + k) * modes : (first + k + 1) * modes], panel[k * modes :]
+                    )
+                    store(factors[first + k], 0, factor)
+                    term = term * factor
+                prediction += term
+            store(u, 0, prediction)
+            value = apply_rows(loss, data, u, rows[chain], start, len(values) > 0, scratch)
             if len(values):
                 values[chain] += value
-            for first in range(0, len(factors), inputs):
+            for first in range(0, rank * inputs, inputs):
                 for k in range(inputs):
-                    for i in range(0, BLOCK, LANES):
-                        term = load(u, i)
-                        for other in range(inputs):
-                            if other != k:
-                                term = term * load(factors[first + other], i)
-                        store(slopes, i, term)
-                    add_projections(slopes, block[k * modes :], out[chain][(first + k) * modes :][:modes])
+                    term = load_panel(u, 0)
+                    for other in range(inputs):
+                        if other != k:
+                            term = term * load_whole_panel(factors[first + other], 0)
+                    project(term, panel[k * modes : (k + 1) * modes], sums, (first + k) * modes)
+        collect(sums, 0, out[chain])

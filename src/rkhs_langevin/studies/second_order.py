@@ -1,8 +1,8 @@
 """Second order from the postprocessed scheme.
 
 The bias in E‖x‖² is measured under the squared loss with γ = 1.5 and 256 modes. The control is the postprocessed
-chain with L = 0 and the posterior's precision as its prior: it shares the noise and is exact at any η. Each mode
-is regressed on its control.
+chain with L = 0, which is exact at any η. It shares the noise, and its prior makes each mode decay as fast as the
+measured chain's. Each mode is regressed on its control.
 """
 
 import numpy as np
@@ -21,11 +21,12 @@ MODES, GOAL = 256, 0.01
 def run(lab: Lab) -> Findings:
     found, problem, series, biases = Findings(), sequence_problem(MODES, LOSSES["squared"]), [], {}
     variances = stationary_variances(problem, 1, 0)
-    control = Problem(DiagonalModel(np.zeros(MODES), np.zeros(MODES)), variances, lam=1.0)
     start = np.random.default_rng(lab.key(1)).standard_normal((lab.chains(16), MODES)) * np.sqrt(variances)
     for colour, (scheme, etas) in enumerate(ETAS.items()):
         columns = []
         for eta in etas:
+            matched = variances * (1 - eta * problem.eigenvalues**1.5)
+            control = Problem(DiagonalModel(np.zeros(MODES), np.zeros(MODES)), matched, lam=1.0)
             span = (
                 len(start),
                 min(4, 4000 * eta),
@@ -37,7 +38,7 @@ def run(lab: Lab) -> Findings:
             ]
             sampled, exact = (chain.mean**2 + chain.variance for chain in pair)
             share = np.vecdot(sampled.T, (exact - exact.mean(0)).T) / (len(exact) * exact.var(0))
-            columns.append((sampled - share * (exact - variances)).sum(1) / variances.sum() - 1)
+            columns.append((sampled - share * (exact - matched)).sum(1) / variances.sum() - 1)
         biases[scheme] = np.column_stack(columns)
         law = np.array(
             [stationary_variances(problem, 1, eta, scheme).sum() / variances.sum() - 1 for eta in etas]

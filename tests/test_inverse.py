@@ -1,0 +1,81 @@
+import numpy as np
+import pytest
+from helpers import LIMIT, moment_score, score
+from scipy import linalg, stats
+
+import rkhs_langevin as rl
+
+GRID = np.linspace(0, 1, 40)
+KERNEL = rl.kernels.Matern(0.3)
+BLUR = stats.norm.pdf(GRID[2::5, None], GRID, 0.08) / 40
+NOISE = 0.01 * linalg.toeplitz(0.4 ** np.arange(8))
+DATA, MEAN = BLUR @ np.sin(6 * GRID), 0.3 * GRID
+
+
+def fields(problem, **settings):
+    return rl.sample(problem, **settings)["posterior"]["field"].values
+
+
+@pytest.mark.parametrize("form", ["matrix", "jacobian", "adjoint", "eigenpairs"])
+def test_deconvolution_matches_its_closed_form(form, seed):
+    prior = KERNEL(GRID[:, None], GRID[:, None])
+    gain = prior @ BLUR.T @ linalg.inv(BLUR @ prior @ BLUR.T + NOISE)
+    problem = {
+        "matrix": lambda: rl.InverseProblem(BLUR, DATA, NOISE, MEAN, prior),
+        "jacobian": lambda: rl.InverseProblem(
+            BLUR.dot, DATA, NOISE, MEAN, KERNEL, grid=GRID, jacobian=lambda _: BLUR
+        ),
+        "adjoint": lambda: rl.InverseProblem(
+            BLUR.dot, DATA, NOISE, MEAN, prior, adjoint=lambda _, w: w @ BLUR
+        ),
+        "eigenpairs": lambda: rl.InverseProblem(BLUR, DATA, NOISE, MEAN, tuple(linalg.eigh(prior))),
+    }[form]()
+    law = (MEAN + gain @ (DATA - BLUR @ MEAN))[::13], (prior - gain @ BLUR @ prior)[::13, ::13]
+    assert moment_score(fields(problem, chains=64, draws=100, seed=seed)[..., ::13], *law) < LIMIT
+
+
+def elliptic(cells, with_gradient):
+    """−(eᵘ p′)′ = 0 with p(0) = 0 and p(1) = 1, so p is the normalised integral of e⁻ᵘ. p is seen at three points."""
+    left_of = np.arange(cells) < cells * np.array([[0.25], [0.5], [0.75]])
+
+    def forward(u):
+        resistance = np.exp(-u)
+        return left_of @ resistance / resistance.sum()
+
+    def adjoint(u, w):
+        return (w @ forward(u) - w @ left_of) * np.exp(-u) / np.exp(-u).sum()
+
+    grid = (np.arange(cells) + 0.5) / cells
+    prior = rl.bases.PowerLaw(3).spectrum(cells // 2)
+    return rl.InverseProblem(
+        forward, [0.1, 0.45, 0.85], 0.1**2, 0.0, prior, grid=grid, adjoint=adjoint if with_gradient else None
+    )
+
+
+def test_an_elliptic_problem_matches_a_long_pcn_run_on_two_meshes(seed):
+    def moments(cells, with_gradient, draws):
+        x = rl.sample(
+            elliptic(cells, with_gradient), chains=32, draws=draws, seed=seed + cells, temper=False
+        )["posterior"]["x"].values[..., :4]
+        return np.concatenate([x, x**2], 2).mean(1)
+
+    reference = {cells: moments(cells, False, 150) for cells in (32, 128)}
+    for cells, long_run in reference.items():
+        assert score(moments(cells, True, 150) - long_run, 0) < LIMIT + 0.5  # 32 chains: Student's tails
+    assert score(reference[32] - reference[128], 0) < LIMIT + 0.5
+
+
+def test_a_wrong_gradient_is_refused():
+    with pytest.raises(rl.InputError, match="disagrees with finite differences"):
+        rl.InverseProblem(BLUR.dot, DATA, NOISE, MEAN, KERNEL, grid=GRID, jacobian=lambda _: 1.1 * BLUR)
+
+
+@pytest.mark.parametrize("jacobian", [None, lambda _: np.eye(1)])
+def test_solves_that_fail_are_rejected_and_counted(jacobian, seed):
+    problem = rl.InverseProblem(
+        lambda u: u if u[0] < 0.5 else u * np.nan, [0.0], 1.0, 0.0, [[1.0]], jacobian=jacobian
+    )
+    run = rl.sample(problem, chains=64, draws=100, seed=seed, temper=False)
+    law = stats.truncnorm(-np.inf, 0.5 / 0.5**0.5, scale=0.5**0.5)
+    assert run.attrs["not_finite"] > 0
+    assert moment_score(run["posterior"]["field"].values, law.mean(), law.var()) < LIMIT

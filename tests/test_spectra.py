@@ -1,0 +1,106 @@
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from scipy import special
+from sklearn.gaussian_process import kernels as peer
+from sklearn.kernel_approximation import Nystroem
+
+import rkhs_langevin as rl
+
+B, K = rl.bases, rl.kernels
+GRID = (np.arange(600) + 0.5) / 600
+
+
+def wrapped_matern(s, t):
+    return sum(peer.Matern(0.3, nu=1.5)(s, t + lap) for lap in range(-8, 9))
+
+
+def power_law(s, t):
+    """Σ (k + 1)⁻⁴ fₖ(s) fₖ(t), summed directly."""
+    k = np.arange(1, 2000)
+    return 1 + 2 * (np.cos(np.pi * s * k) / (k + 1.0) ** 4) @ np.cos(np.pi * t * k).T
+
+
+FAMILIES = [
+    (B.PowerLaw(4), power_law, GRID),
+    (B.BrownianMotion(), lambda s, t: np.minimum(s, t.T), GRID),
+    (B.BrownianBridge(), lambda s, t: np.minimum(s, t.T) - s * t.T, GRID),
+    (B.PeriodicMatern(0.3, 1.5), wrapped_matern, GRID),
+    (B.Gaussian(0.8), peer.RBF(0.8), special.ndtri(GRID)),
+]
+
+
+@pytest.mark.parametrize(("family", "kernel", "nodes"), FAMILIES, ids=lambda value: type(value).__name__)
+def test_closed_forms_add_up_to_their_kernel_and_agree_with_nystrom(family, kernel, nodes):
+    spectrum, z = family.spectrum(3000), nodes[5::50, None]
+    features = spectrum.features(z, gamma=1)
+    np.testing.assert_allclose(features @ features.T, kernel(z, z), atol=1e-4)
+    assert spectrum.trace == pytest.approx(np.diag(kernel(nodes[:, None], nodes[:, None])).mean(), rel=1e-4)
+    numerical, fresh = rl.nystrom(kernel, nodes, 5), (z[1:] + z[:-1]) / 2
+    np.testing.assert_allclose(numerical.eigenvalues, spectrum.eigenvalues[:5], rtol=1e-2)
+    ours, theirs = numerical.features(fresh, 1), family.spectrum(5).features(fresh, 1)
+    np.testing.assert_allclose(ours @ ours.T, theirs @ theirs.T, atol=3e-3)
+
+
+@given(st.sampled_from([family for family, _, _ in FAMILIES[:4]]), st.integers(1, 30), st.integers(1, 3))
+def test_products_are_the_largest_in_order_and_orthonormal(family, modes, dimension):
+    spectrum, single = family.spectrum(modes, dimension), family.spectrum(modes).eigenvalues
+    every = np.prod(np.meshgrid(*[single] * dimension), axis=0).ravel()
+    np.testing.assert_allclose(spectrum.eigenvalues, np.sort(every)[::-1][:modes])
+    values = spectrum.features(
+        np.stack(np.meshgrid(*[(np.arange(32) + 0.5) / 32] * dimension), -1).reshape(-1, dimension)
+    )
+    np.testing.assert_allclose(values.T @ values / len(values), np.eye(modes), atol=1e-10)
+
+
+@pytest.mark.parametrize(
+    ("ours", "theirs"),
+    [
+        *((K.Matern([0.5, 1, 2], nu), peer.Matern([0.5, 1, 2], nu=nu)) for nu in (0.5, 1.0, 1.5, 2.5)),
+        (K.RBF(1.3), peer.RBF(1.3)),
+        (K.Linear(), peer.DotProduct(0)),
+    ],
+)
+def test_nystrom_reproduces_scikit_learns_gram_matrix(ours, theirs):
+    z, fresh = np.split(np.random.default_rng(0).standard_normal((130, 3)), [100])
+    spectrum = rl.nystrom(ours, z, 100)
+    np.testing.assert_allclose(
+        spectrum.features(fresh, 1) @ spectrum.features(z, 1).T, theirs(fresh, z), atol=1e-6
+    )
+
+
+def test_nystrom_matches_scikit_learns_on_new_rows():
+    z, fresh = np.split(np.random.default_rng(0).standard_normal((90, 3)), [60])
+    ours, theirs = (
+        rl.nystrom(K.RBF(1), z, 60).features(fresh, 1),
+        Nystroem(gamma=0.5, n_components=60).fit(z).transform(fresh),
+    )
+    np.testing.assert_allclose(ours @ ours.T, theirs @ theirs.T, atol=1e-7)
+
+
+@pytest.mark.parametrize("kernel", [K.RBF(), K.Matern(nu=0.5)])
+def test_a_singular_gram_matrix_gives_fewer_modes(kernel):
+    z = np.tile(np.random.default_rng(0).standard_normal((3, 2)), (20, 1))
+    spectrum = rl.nystrom(kernel, z, 10)
+    assert spectrum.n_modes == 3
+    assert np.isfinite(spectrum.features(z + 0.1)).all()
+
+
+@pytest.mark.parametrize(
+    ("kernel", "message"),
+    [(lambda a, b: np.abs(a - b.T), "not positive"), (lambda a, b: a + 0 * b.T, "not symmetric")],
+)
+def test_a_function_that_is_no_kernel_is_refused(kernel, message):
+    with pytest.raises(rl.InputError, match=message):
+        rl.nystrom(kernel, GRID[::20], 5)
+
+
+def test_decay_truncated_mass_and_rescaling():
+    spectrum = B.PowerLaw(2).spectrum(100)
+    assert spectrum.decay_exponent == pytest.approx(2)
+    assert spectrum.truncated_mass == pytest.approx(special.polygamma(1, 101) / (np.pi**2 / 6))
+    rough = rl.nystrom(K.Matern(0.3, 0.5), np.random.default_rng(0).random((900, 2)), 150)
+    assert rough.decay_exponent == pytest.approx(1 + 2 * 0.5 / 2, abs=0.15)
+    assert rough.rescaled(2).decay_exponent == pytest.approx(2)
+    np.testing.assert_array_equal(rough.rescaled(2).features([[0.1, 0.2]]), rough.features([[0.1, 0.2]]))
