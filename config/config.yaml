@@ -19,20 +19,20 @@ experiments:
     spectrum: {family: rbf, n_modes: 48}
     dataset: {kind: breast_cancer}
     model: {loss: savage, lam: 3e-4, beta: 2000}
-    train: {algorithm: [gld, sgld, svrg], warmup: 10000, draws: 500, thin: 400}
+    train: {algorithm: [gld, sgld, svrg], warmup: 10000, draws: 500, thin: 1000}
 
   network:
     description: The two-layer network of §2.4 (i), with fixed output weights.
     dataset: {kind: regression, rows: 128, noise: 0.2}
-    model: {kind: network, width: [8, 64], lam: 2e-3, beta: 100}
-    train: {algorithm: svrg, batch_size: 16, warmup: 10000, draws: 500, thin: 100}
+    model: {kind: network, width: [8, 32], output_scale: 12, lam: 2e-2, beta: 20}
+    train: {dtype: float32, warmup: 20000, draws: 500, thin: 800}
 
   tensor:
     description: The low-rank tensor model of §2.4 (ii).
     spectrum: {family: power_law, n_modes: 6}
     dataset: {kind: regression, rows: 256, dimension: 2, noise: 0.2}
     model: {kind: tensor, rank: 2, lam: 1e-2, beta: 100}
-    train: {warmup: 10000, draws: 500, thin: 400}
+    train: {warmup: 10000, draws: 500, thin: 1200}
 
   allen_cahn:
     description: A user's objective and a user's scheme, both from examples/.
@@ -45,6 +45,6 @@ experiments:
       thin: 80
 
 studies:
-  effort: 1
+  effort: 0.5
   problem: allen_cahn
   schemes: [semi_implicit, postprocessed, examples/crank_nicolson.py:crank_nicolson]

@@ -150,10 +150,10 @@ def test_control_variates_match_the_exact_sampler_at_a_fixed_cost(seed):
 
 
 def test_the_bias_of_too_small_a_batch_is_estimated_and_reported(seed):
-    problem = regression(300, 12, L.Logistic(), lam=0.02)
+    problem = regression(300, 12, L.Logistic(), lam=0.01)
     exact = draws_of(rl.sample(problem, 300.0, seed=seed)).reshape(-1, 12)
     with pytest.warns(rl.ConvergenceWarning, match="biased"):
-        run = rl.sample(problem, 300.0, scheme="preconditioned", batch_size=3, draws=200, seed=seed)
+        run = rl.sample(problem, 300.0, scheme="preconditioned", batch_size=1, draws=400, seed=seed)
     inflation = np.trace(np.linalg.solve(np.cov(exact.T), np.cov(draws_of(run).reshape(-1, 12).T))) / 12 - 1
     assert run.attrs["variance_bias"] == pytest.approx(
         inflation, abs=LIMIT * run.attrs["variance_bias_error"] + 0.02

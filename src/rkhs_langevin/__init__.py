@@ -38,7 +38,7 @@ _NAMES = {
     "load_estimator": "estimators.storage",
     "read_table": "datasets.tables",
 }
-__all__ = sorted([*_MODULES, *_NAMES])  # noqa: PLE0605
+__all__ = sorted([*_MODULES, *_NAMES])
 
 
 def __getattr__(name: str) -> Any:

@@ -57,7 +57,7 @@ class RunWatcher(Watcher):
         self, progress: bool, unit: str, folder: PathLike | None, every: float, identify: Callable[[], str]
     ) -> None:
         self.bar = (
-            tqdm(unit=unit, mininterval=0.5 if sys.stderr.isatty() else 10, leave=False) if progress else None
+            tqdm(unit=unit, mininterval=0.5 if sys.stderr.isatty() else 10, delay=1) if progress else None
         )
         self.path = None if folder is None else Path(folder) / f"{identify()}.checkpoint"
         self.every = positive("checkpoint_every", every, or_zero=True)
@@ -81,9 +81,7 @@ class RunWatcher(Watcher):
 
     def update(self, done: int, total: int, snapshot: Callable[[], Snapshot], final: bool = False) -> None:
         if self.bar is not None:
-            if self.bar.total != total:
-                self.bar.total = total
-                self.bar.refresh()
+            self.bar.total = total
             self.bar.update(done - self.bar.n)
             if final:
                 self.bar.close()

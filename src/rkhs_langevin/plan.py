@@ -28,7 +28,7 @@ class Job:
 
     @property
     def params(self) -> str:
-        return json.dumps(self.settings, sort_keys=True)
+        return json.dumps(self.settings)
 
     @property
     def code(self) -> str:

@@ -68,7 +68,11 @@ def sample(
         raise unknown("scheme", scheme, [*ADAPTIVE, *SCHEMES])
     gradient = GradientEstimator.checked(problem.model, batch_size, svrg_period)
     _check_scheme(problem, scheme, gradient, step_size, temper, trace)
-    count = _default_chains(problem, batch_size) if chains is None else whole("chains", chains, 1, MAX_CHAINS)
+    count = (
+        _default_chains(problem, scheme, batch_size)
+        if chains is None
+        else whole("chains", chains, 1, MAX_CHAINS)
+    )
     first = whole("first_chain", first_chain, 0, MAX_CHAINS)
     request = _Request(
         problem,
@@ -144,10 +148,18 @@ class _Request:
         return xr.Dataset({"x": (("chain", "draw", "mode"), x), **self.problem.derived(x)}, coords)
 
 
-def _default_chains(problem: Problem, batch_size: int | None) -> int:
+def _default_chains(problem: Problem, scheme: Any, batch_size: int | None) -> int:
     """Many chains hide the cost of a call on small problems; few keep warm-up short on large ones."""
     work = (batch_size or problem.model.n_rows) * problem.n_modes
-    return 12 if not problem.model.built_in else 24 if work > 150_000 else 48
+    return (
+        12
+        if scheme not in ADAPTIVE or not problem.model.built_in
+        else 24
+        if work > 150_000
+        else 48
+        if work > 30_000
+        else 96
+    )
 
 
 def _check_scheme(

@@ -10,9 +10,10 @@ from rkhs_langevin.dynamics.reference import Reference, fit_reference
 from rkhs_langevin.dynamics.target import Target
 from rkhs_langevin.dynamics.watcher import Watcher
 
-MOVES, STEPS = 24, 8  # in one round: temperatures passed through, and integrator steps at each
-COOLING = 10.0
+MOVES, STEPS = 36, 8  # in one round: temperatures passed through, and integrator steps at each
+COOLING = 20.0
 PEAKS = 0.05, 3.0  # the range of a round's highest temperature, as a share of the melting point
+CAPS = 0.02, 2.0  # the range of a held chain's prior variance, as a share of the best point's mean square
 SAME = 1e-5  # minima closer in value than this share of the gain are one, if they also lie together
 
 
@@ -94,21 +95,26 @@ class Annealer:
         # At the melting point, the thermal energy of the directions that the data constrain equals the gain.
         melting = 2 * self._gain(search) / max((reference.curvatures / (1 + reference.curvatures)).sum(), 1)
         peaks = melting * np.exp(rng.uniform(*np.log(PEAKS), count))
+        # Hot chains drift to huge coefficients, where the loss is flat. So most are held near the size of the
+        # best point, and flatten the loss instead.
+        size = np.mean(search.v[search.value.argmin()] ** 2)
+        caps = np.where(
+            np.arange(count) % 6 < 2, np.inf, (size or np.inf) * np.exp(rng.uniform(*np.log(CAPS), count))
+        )
         hamiltonian, v = Hamiltonian(self.target, reference), self.backend.put(search.v[sources])
         position = Position(v, *self.target.evaluate(v))
         for move, cooled in enumerate(np.geomspace(1, COOLING, MOVES)):
-            temperature = peaks / cooled
+            temperature = np.minimum(peaks / cooled, caps)
+            heat = temperature * cooled / peaks
             noise = self.backend.normal(
                 self.seed, Stream.STEP, self.chains, number * MOVES + move, (1, v.shape[1])
             )[0]
             noise = noise * self.backend.put(np.sqrt(temperature)[:, None])
             # Only the location of the minima matters, so errors of a few times kT are let through.
             allowance = temperature * (3 + rng.exponential(size=count))
-            position, error = hamiltonian.transition(
-                position, noise, STEPS, search.angle, np.ones(count), allowance
-            )
+            position, error = hamiltonian.transition(position, noise, STEPS, search.angle, heat, allowance)
             search.angle = np.clip(
-                search.angle * np.exp(acceptance(error / temperature - 3) - 0.75), 1e-5, 0.5
+                search.angle * np.exp(acceptance(error / temperature - 3) - 0.75), 1e-5, 1.0
             )
         self._polish(search, self.backend.get(position.v), search.value[sources])
 

@@ -44,8 +44,8 @@ class LangevinClassifier(ClassifierMixin, LangevinEstimator):
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> "LangevinClassifier":
         frame, seed = self._begin_fit(X, y, ["robust", *SUBSTITUTES])
         y = column_or_1d(y, warn=True)
-        if pd.isna(y).any():
-            raise InputError("y holds NaN or missing labels")
+        if pd.isna(y).any() or (y.dtype.kind == "f" and np.isinf(y).any()):
+            raise InputError("y holds NaN, infinity or missing labels")
         check_classification_targets(y)
         weights = checked_weights(sample_weight, len(y))
         self.classes_, codes = np.unique(y, return_inverse=True)

@@ -109,7 +109,9 @@ def fit_latent(
     if isinstance(outcome, Errors):
         outcome = outcome.conformed(rows.y, summary.mean, variance, rows.counts)
     basis: Any = spectrum.basis
-    whitened = LandmarkBasis(prior, basis.landmarks, basis.coefficients * np.sqrt(spectrum.eigenvalues))
+    whitened = LandmarkBasis(
+        prior, basis.landmarks, np.multiply(basis.coefficients, np.sqrt(spectrum.eigenvalues), order="C")
+    )
     return Latent(prior, outcome, whitened, draws, diagnostics), summary.mean, variance
 
 

@@ -69,7 +69,17 @@ def _plot(axes: Any, series: Series, colour: str, sideways: bool) -> Any:
             (axes.hlines if sideways else axes.vlines)(
                 y if sideways else x, low, high, color=colour, linewidth=1, alpha=0.5
             )
-    return axes.plot(x, y, color=colour, **STYLES[series.style])[0]
+    style = STYLES[series.style]
+    if (
+        series.style in ("dots", "marked") and len(x) <= 150
+    ):  # hollow and of differing shapes, so that equal series both show
+        style = style | {
+            "marker": "os^vD<>o"[PALETTE.index(colour)],
+            "markersize": 4.5,
+            "fillstyle": "none",
+            "markeredgewidth": 1,
+        }
+    return axes.plot(x, y, color=colour, **style)[0]
 
 
 def render(chart: Chart, formats: tuple[str, ...]) -> list[bytes]:

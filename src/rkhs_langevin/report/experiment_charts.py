@@ -138,7 +138,7 @@ def measure_charts(runs: Runs) -> list[Chart]:
     caption = "Variances fall with the eigenvalues. The semi-implicit scheme is too narrow in high modes, where η·λ/μₖ is large."
     charts = [Chart("variances", "Mode variances", caption, "k + 1", "variance", series, "xy")]
     if ratios:
-        caption = "A value of 1 is unbiased. Bars are two standard errors; dots should lie on their scheme's exact law, where one is drawn."
+        caption = "A value of 1 is unbiased. Bars are two standard errors of the chains alone; dots should lie on their scheme's exact law, where one is drawn."
         charts.append(
             Chart(
                 "variance_ratios",

@@ -28,8 +28,8 @@ def _rows(study: Any, link: bool) -> list[list[Any]]:
             Badge(claim.verdict, TONES[claim.verdict]),
             Link(claim.claim, target) if link else claim.claim,
             claim.source,
-            *(f"{value:.3g}" for value in (claim.predicted, claim.measured)),
-            f"{claim.low:.3g} to {claim.high:.3g}",
+            *(f"{value:.4g}" for value in (claim.predicted, claim.measured)),
+            f"{claim.low:.4g} to {claim.high:.4g}",
             *([] if link else [None if pd.isna(claim.exact) else f"{claim.exact:.3g}"]),
         ]
         for claim in study["claims"].to_dataset().to_dataframe().reset_index().itertuples()

@@ -2,16 +2,14 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
 from rkhs_langevin.checks import finite_array, positive
 from rkhs_langevin.limits import require_memory
-
-if TYPE_CHECKING:
-    from rkhs_langevin.models.linear import LinearModel
-    from rkhs_langevin.models.losses import Loss
+from rkhs_langevin.models.linear import LinearModel
+from rkhs_langevin.models.losses import Loss
 
 
 def as_inputs(inputs: Any, dimension: int | None = None) -> np.ndarray:
@@ -53,10 +51,8 @@ class Spectrum:
             values *= self.eigenvalues ** (gamma / 2)
         return values
 
-    def model(self, inputs: Any, y: Any, loss: "Loss | None" = None, gamma: float = 0.0) -> "LinearModel":
+    def model(self, inputs: Any, y: Any, loss: Loss | None = None, gamma: float = 0.0) -> LinearModel:
         """The kernel model of the paper's §2.4 (iii)."""
-        from rkhs_langevin.models.linear import LinearModel
-
         return LinearModel(self.features(inputs, gamma), y, loss)
 
     def rescaled(self, decay: float = 2.0) -> "Spectrum":

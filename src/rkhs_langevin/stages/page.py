@@ -2,8 +2,8 @@
 
 from rkhs_langevin.report.automatic import automatic_page
 from rkhs_langevin.report.experiment import experiment_page
-from rkhs_langevin.report.page import write_page
 from rkhs_langevin.report.overview import studies_page
+from rkhs_langevin.report.page import write_page
 from rkhs_langevin.stages.task import Task
 from rkhs_langevin.store import load
 

@@ -1,7 +1,7 @@
 """Schemes side by side.
 
-The configured schemes run on the configured problem, from the same start and on the same Brownian path, over a range
-of steps. The reference is the postprocessed scheme at an eighth of the smallest step.
+The configured schemes run on the configured problem, from the same settled start and on the same Brownian path, over a range
+of steps. The reference is the postprocessed scheme at a quarter of the smallest step.
 """
 
 from collections.abc import Sequence
@@ -18,7 +18,7 @@ from rkhs_langevin.models.problem import Problem
 from rkhs_langevin.studies.findings import Findings, estimate, measured
 from rkhs_langevin.studies.lab import LOSSES, Lab, kernel_problem, squared_norm
 
-HALVINGS, STEPS, DRAWS = 4, 256, 32
+HALVINGS, STEPS, DRAWS = 3, 1024, 32
 USUAL = SCHEMES["semi_implicit"], SCHEMES["postprocessed"]
 
 
@@ -41,7 +41,8 @@ def run(
     largest = min(
         stable_step(problem, replace(plan, scheme=scheme), problem.start(None, chains)) for scheme in schemes
     )
-    etas, finest = largest / 2.0 ** np.arange(HALVINGS + 1), 2 ** (HALVINGS + 3)
+    etas, finest = largest / 2.0 ** np.arange(HALVINGS + 1), 2 ** (HALVINGS + 2)
+    start = lab.run(problem, beta, largest, chains, 4 * STEPS * largest, largest, stream=1).draws[:, 0]
 
     def chain(scheme: StepFunction, substeps: int) -> tuple[np.ndarray, np.ndarray]:
         eta = largest * substeps / finest
@@ -51,11 +52,12 @@ def run(
                 beta,
                 eta,
                 chains,
-                STEPS * largest / 4,
+                STEPS * largest / 8,
                 STEPS * largest,
                 DRAWS,
                 scheme=scheme,
                 substeps=substeps,
+                start=start,
             )
         except DivergenceError:
             return np.full((chains, DRAWS, 1), np.nan), np.full(chains, np.nan)

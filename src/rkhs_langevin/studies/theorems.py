@@ -111,7 +111,7 @@ def _split(lab: Lab, loss: Any) -> tuple[np.ndarray, np.ndarray]:
 def _tail(lab: Lab, loss: Any) -> tuple[np.ndarray, np.ndarray]:
     problem = sequence_problem(16, loss, lam=0.1, first_target=0.5)  # L* = 0
     excess = problem.loss(lab.run(problem, BETA, ETA, lab.chains(32), 20, 4000, 4000).draws)
-    levels = np.median(excess) * np.geomspace(1, 4, 5)
+    levels = np.median(excess) * np.geomspace(1, 8, 7)
     return levels, (excess[..., None] > levels).mean(1)
 
 

@@ -46,6 +46,8 @@ def check_assumptions(
     decay = decay_exponent(problem.eigenvalues)
     grows = isinstance(problem.model, LinearModel) and gamma * decay <= 1
     smooth = _bounded(known.smoothness, "M", "the gradient is not globally Lipschitz")
+    if grows and smooth.status == HOLDS:
+        smooth = Finding(HOLDS, f"{smooth.reason}; but as γ ≤ 1/p, M grows once the modes outnumber the rows")
     second, third = _second(problem, known, smooth, gamma), _third(problem, smooth, grows)
     return {
         "1. Eigenvalues decay like 1/k²": _decay(problem, decay),

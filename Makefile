@@ -1,0 +1,39 @@
+# `make` runs the workflow and `make test` the tests, each in .venv with the versions in constraints.txt.
+PYTHON ?= python3
+CORES ?= all
+BIN := .venv/bin
+INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt --editable
+
+.PHONY: report full test lint gpu-check benchmark-tools
+
+report: .venv/.base
+	$(BIN)/snakemake --cores $(CORES)
+
+full: .venv/.base
+	$(BIN)/snakemake --cores $(CORES) --configfile config/full.yaml
+
+test: .venv/.test
+	$(BIN)/pytest -n auto --maxprocesses 8
+
+lint: .venv/.test
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/snakemake --lint
+	$(BIN)/snakefmt --check Snakefile workflow/rules
+
+benchmark-tools: .venv/.benchmark
+
+# Correctness, then speed beside BlackJAX. JAX needs its own CUDA build: pip install "jax[cuda13]".
+gpu-check: .venv/.test .venv/.benchmark
+	$(BIN)/pytest tests/test_torch.py tests/test_fixed_step.py --device cuda
+	$(BIN)/python benchmarks/steps.py --device cuda
+
+.venv/.base: pyproject.toml constraints.txt
+	test -x $(BIN)/python || $(PYTHON) -m venv .venv
+	$(INSTALL) .
+	touch $@
+
+.venv/.%: .venv/.base
+	$(INSTALL) ".[$*]"
+	touch $@
