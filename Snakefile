@@ -1,6 +1,5 @@
 from rkhs_langevin.scaffold import rules_file
 
-
 # With --configfile, only that file's experiments run.
 if not workflow.overwrite_configfiles:
 

@@ -42,13 +42,8 @@ def print_machine(*packages):
 
 
 def print_row(*cells):
-    text = (
-        f"{cell:,.0f}" if abs(cell) >= 1000 else f"{cell:.3g}" for cell in cells if isinstance(cell, float)
-    )
-    print(
-        "| " + " | ".join(next(text) if isinstance(cell, float) else str(cell) for cell in cells) + " |",
-        flush=True,
-    )
+    text = (f"{cell:,.0f}" if abs(cell) >= 1000 else f"{cell:.3g}" for cell in cells if isinstance(cell, float))
+    print("| " + " | ".join(next(text) if isinstance(cell, float) else str(cell) for cell in cells) + " |", flush=True)
 
 
 def print_header(*names):

@@ -44,9 +44,7 @@ def posterior(folder, name):
         y = np.where(y == y[0], 1.0, -1.0)
     elif loss.target == "real":
         y = (y - y.mean()) / y.std()
-    spectrum = rl.nystrom(
-        rl.kernels.Matern(np.sqrt(z.shape[1])), z, modes, n_landmarks=max(1000, modes + 200)
-    )
+    spectrum = rl.nystrom(rl.kernels.Matern(np.sqrt(z.shape[1])), z, modes, n_landmarks=max(1000, modes + 200))
     return spectrum.features(z), y.astype(float), loss, amplitude**2 * spectrum.eigenvalues
 
 
@@ -73,10 +71,7 @@ def blackjax_nuts(likelihood, key, v, draws, dense=False):
         return likelihood(v) - v @ v / 2
 
     adaptation = blackjax.window_adaptation(
-        blackjax.nuts,
-        density,
-        not dense,
-        adaptation_info_fn=blackjax.adaptation.base.get_filter_adapt_info_fn(),
+        blackjax.nuts, density, not dense, adaptation_info_fn=blackjax.adaptation.base.get_filter_adapt_info_fn()
     )
     first, second = jax.random.split(key)
     (state, parameters), _ = adaptation.run(first, v, NUTS_WARMUP * (1 + 2 * dense))
@@ -122,9 +117,7 @@ def mgrad(likelihood, key, v, draws):
         return (state, log_step + (info.acceptance_rate - 0.55) / count**0.5, count + 1), None
 
     first, second = jax.random.split(key)
-    (state, log_step, _), _ = scan(
-        tune, (kernel(0.0).init(v), jnp.array(-4.0), jnp.array(1.0)), first, 2 * draws
-    )
+    (state, log_step, _), _ = scan(tune, (kernel(0.0).init(v), jnp.array(-4.0), jnp.array(1.0)), first, 2 * draws)
     return thinned(lambda key, state: kernel(log_step).step(key, state)[0], state, second, draws)
 
 
@@ -134,12 +127,7 @@ def elliptical(likelihood, key, v, draws):
     return path[draws // 5 :]
 
 
-PEERS = {
-    "BlackJAX NUTS": blackjax_nuts,
-    "NumPyro NUTS": numpyro_nuts,
-    "mgrad": mgrad,
-    "elliptical": elliptical,
-}
+PEERS = {"BlackJAX NUTS": blackjax_nuts, "NumPyro NUTS": numpyro_nuts, "mgrad": mgrad, "elliptical": elliptical}
 
 
 def run_peer(peer, loss, data, draws):
@@ -164,9 +152,7 @@ def rate(draws, seconds, reference):
     """ESS per second, or 0 if the moments are wrong."""
     mean, error, ess = moments(draws)
     scores = (mean - reference[0]) / np.hypot(error, reference[1])
-    return (
-        float(ess.min() / seconds) if np.sqrt(np.mean(scores**2)) < 1.5 and np.abs(scores).max() < 7 else 0.0
-    )
+    return float(ess.min() / seconds) if np.sqrt(np.mean(scores**2)) < 1.5 and np.abs(scores).max() < 7 else 0.0
 
 
 def main():
@@ -188,11 +174,7 @@ def main():
         count = int(np.clip(4e8 / features.size, 400, 5000))
         rates, compiling = {}, []
         for label, peer in PEERS.items():
-            forms = (
-                [peer, partial(peer, dense=True)]
-                if peer is blackjax_nuts and len(variances) <= 128
-                else [peer]
-            )
+            forms = [peer, partial(peer, dense=True)] if peer is blackjax_nuts and len(variances) <= 128 else [peer]
             runs = [run_peer(form, loss, data, count) for form in forms]
             rates[label] = max(rate(path, took, reference) for path, took, _ in runs)
             compiling.append(runs[0][2])

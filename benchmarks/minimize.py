@@ -69,9 +69,7 @@ class Timed:
 
 
 def random_start(objective, rng, count):
-    return rng.standard_normal((count, len(objective.widths))) * np.exp(
-        rng.uniform(np.log(0.1), np.log(3), (count, 1))
-    )
+    return rng.standard_normal((count, len(objective.widths))) * np.exp(rng.uniform(np.log(0.1), np.log(3), (count, 1)))
 
 
 def first_start(objective, rng):
@@ -87,9 +85,7 @@ def lbfgs_restarts(objective, rng):
     start = ridge = first_start(objective, rng)
     while True:
         optimize.minimize(objective, start, jac=True, method="L-BFGS-B")
-        start = random_start(objective, rng, 1)[0] + ridge * isinstance(
-            objective.problem.model, rl.LinearModel
-        )
+        start = random_start(objective, rng, 1)[0] + ridge * isinstance(objective.problem.model, rl.LinearModel)
 
 
 def adam(objective, rng):
@@ -136,18 +132,10 @@ def main():
         for seed in range(arguments.seed, arguments.seed + arguments.each):
             problem = make(np.random.default_rng(seed))
             best, took = timed(rl.minimize, problem, seed=seed)
-            values = {"ours": best.fun} | {
-                name: run_peer(peer, problem, took, seed) for name, peer in PEERS.items()
-            }
-            misses.update(
-                name for name, value in values.items() if value > min(values.values()) * (1 + TOLERANCE)
-            )
+            values = {"ours": best.fun} | {name: run_peer(peer, problem, took, seed) for name, peer in PEERS.items()}
+            misses.update(name for name, value in values.items() if value > min(values.values()) * (1 + TOLERANCE))
             seconds.append(took)
-        print_row(
-            f"{arguments.each} {make.__name__}",
-            np.mean(seconds),
-            *(misses[name] for name in ("ours", *PEERS)),
-        )
+        print_row(f"{arguments.each} {make.__name__}", np.mean(seconds), *(misses[name] for name in ("ours", *PEERS)))
         totals += misses
     print_row(f"all {3 * arguments.each}", "", *(totals[name] for name in ("ours", *PEERS)))
 

@@ -33,9 +33,7 @@ def measure(rows, columns, peer=False):
 
     rl.LangevinRegressor().fit(*table(50, 5, 0)[:2])  # compiles
     (frame, y, _), (fresh, _, truth) = table(rows, columns, 0), table(5000, columns, 1)
-    model, seconds = timed(
-        (gaussian_process(columns) if peer else rl.LangevinRegressor(random_state=0)).fit, frame, y
-    )
+    model, seconds = timed((gaussian_process(columns) if peer else rl.LangevinRegressor(random_state=0)).fit, frame, y)
     gigabytes = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1e6
     return seconds, gigabytes, float(np.sqrt(np.mean((model.predict(fresh) - truth) ** 2)))
 
@@ -60,10 +58,7 @@ def main():
                 )
         for name, peer in {"ours": False, "scikit-learn's GP": True}.items() if arguments.peer_rows else ():
             print_row(
-                f"{arguments.peer_rows}, {name}",
-                10,
-                *pool.submit(measure, arguments.peer_rows, 10, peer).result(),
-                "",
+                f"{arguments.peer_rows}, {name}", 10, *pool.submit(measure, arguments.peer_rows, 10, peer).result(), ""
             )
 
 

@@ -78,9 +78,7 @@ def make_problem(shape):
     rng = np.random.default_rng(0)
     columns = {"linear": (shape.modes,), "network": (5,), "tensor": (3, 12)}[shape.model]
     z = (rng.standard_normal((shape.rows, *columns)) / np.sqrt(columns[-1])).astype(shape.dtype)
-    y = np.sign(z.reshape(shape.rows, -1)[:, :3].sum(1) + 0.1 * rng.standard_normal(shape.rows)).astype(
-        shape.dtype
-    )
+    y = np.sign(z.reshape(shape.rows, -1)[:, :3].sum(1) + 0.1 * rng.standard_normal(shape.rows)).astype(shape.dtype)
     outputs = ((-1.0) ** np.arange(shape.modes // 5) / np.arange(1, shape.modes // 5 + 1)).astype(shape.dtype)
     loss = rl.losses.BY_NAME[shape.loss]()
     if shape.model == "network":
@@ -91,12 +89,7 @@ def make_problem(shape):
 
 
 def ours(shape, problem, **where):
-    settings = {
-        "scheme": "explicit",
-        "step_size": STEP,
-        "batch_size": shape.batch,
-        "svrg_period": shape.period,
-    }
+    settings = {"scheme": "explicit", "step_size": STEP, "batch_size": shape.batch, "svrg_period": shape.period}
     settings |= {"chains": shape.chains, "warmup": 0, "draws": DRAWS, "dtype": shape.dtype, **where}
     return lambda thin, beta=BETA, init=None: (
         rl.sample(problem, beta, thin=thin, init=init, **settings)["posterior"]["x"].values
@@ -154,9 +147,7 @@ def with_blackjax(shape, problem, arrays, devices):
 
     def sample(thin, beta=BETA, init=0.0):
         x = jnp.zeros((*layout, shape.modes), shape.dtype) + jnp.asarray(init, shape.dtype)
-        draws = run(
-            jax.random.split(jax.random.key(0), layout), x, data, thin, np.asarray(1 / beta, shape.dtype)
-        )
+        draws = run(jax.random.split(jax.random.key(0), layout), x, data, thin, np.asarray(1 / beta, shape.dtype))
         return np.asarray(draws).reshape(-1, DRAWS, shape.modes)[: shape.chains]
 
     return sample
@@ -180,9 +171,7 @@ def with_posteriors(shape, problem, arrays, device):
         start = np.broadcast_to(init, (shape.chains, shape.modes)).astype(shape.dtype)
         state, draws = transform.init(torch.tensor(start, device=device)), []
         for step in range(1, DRAWS * thin + 1):
-            rows = (
-                torch.randint(shape.rows, (shape.chains, shape.batch), device=device) if shape.batch else None
-            )
+            rows = torch.randint(shape.rows, (shape.chains, shape.batch), device=device) if shape.batch else None
             state, _ = transform.update(state, rows, inplace=True)
             if step % thin == 0:
                 draws.append(state.params.clone())
@@ -196,9 +185,7 @@ def check_agreement(shape, our_run, peer_run):
     thin, init = shape.period or 10, np.random.default_rng(1).standard_normal(shape.modes) / 3
     mine, theirs = (run(thin, 1e30, init)[:, -1] for run in (our_run, peer_run))
     error = np.sqrt((mine.var(0) + theirs.var(0)) / shape.chains)
-    assert np.linalg.norm(mine.mean(0) - theirs.mean(0)) <= 2 * np.linalg.norm(error) + 1e-4 * np.linalg.norm(
-        init
-    )
+    assert np.linalg.norm(mine.mean(0) - theirs.mean(0)) <= 2 * np.linalg.norm(error) + 1e-4 * np.linalg.norm(init)
     spreads = [np.mean((run(thin, BETA, init)[:, -1] - mine.mean(0)) ** 2) for run in (our_run, peer_run)]
     assert abs(np.log(spreads[0] / spreads[1])) < 12 / np.sqrt(shape.chains * shape.modes) + 0.02
 
@@ -210,9 +197,7 @@ def microseconds(run, thin):
 
 def thin_for(run, shape, seconds):
     unit = shape.period or 20
-    return unit * max(
-        1, round(seconds * 1e6 / microseconds(run, unit * (1 if shape.period else 3)) / DRAWS / unit)
-    )
+    return unit * max(1, round(seconds * 1e6 / microseconds(run, unit * (1 if shape.period else 3)) / DRAWS / unit))
 
 
 def _multiply_adds(x, repeats):
@@ -228,13 +213,9 @@ def peak_flops():
     """float32 operations per second of a loop of nothing but multiply-adds, on every core."""
     from rkhs_langevin.backends.lanes import PANEL_BYTES
 
-    kernel, repeats = (
-        compile_kernel(_multiply_adds, types.none(array_type("f", 1), types.int64), "peak"),
-        30_000_000,
-    )
+    kernel, repeats = (compile_kernel(_multiply_adds, types.none(array_type("f", 1), types.int64), "peak"), 30_000_000)
     seconds = min(
-        timed(in_shares, lambda _: kernel(np.full(64, 0.5, "f"), repeats), thread_count(), 1e12)[1]
-        for _ in range(3)
+        timed(in_shares, lambda _: kernel(np.full(64, 0.5, "f"), repeats), thread_count(), 1e12)[1] for _ in range(3)
     )
     return thread_count() * repeats * 6 * (PANEL_BYTES // 4) * 2 / seconds
 
@@ -247,12 +228,8 @@ def main():
     where = {"backend": "torch", "device": arguments.device} if arguments.device else {}
     print_machine("jax", "blackjax", "torch", "posteriors")
     peak, ratios = peak_flops(), []
-    print(
-        f"JAX runs on {jax.devices()[0].device_kind}. Measured CPU peak: {peak / 1e9:.0f} GFLOP/s in float32."
-    )
-    print_header(
-        "shape", "rows", "modes", "chains", "batch", "ours", "BlackJAX", "posteriors", "× BlackJAX", "of peak"
-    )
+    print(f"JAX runs on {jax.devices()[0].device_kind}. Measured CPU peak: {peak / 1e9:.0f} GFLOP/s in float32.")
+    print_header("shape", "rows", "modes", "chains", "batch", "ours", "BlackJAX", "posteriors", "× BlackJAX", "of peak")
     for shape in SHAPES:
         if arguments.only and shape.name not in arguments.only:
             continue
@@ -261,9 +238,7 @@ def main():
         our_run = ours(shape, problem, **where)
         counts = {1, min(thread_count(), shape.chains)} if jax.default_backend() == "cpu" else {1}
         jax_runs = [with_blackjax(shape, problem, arrays, devices) for devices in counts]
-        torch_run = (
-            None if shape.period else with_posteriors(shape, problem, arrays, arguments.device or "cpu")
-        )
+        torch_run = None if shape.period else with_posteriors(shape, problem, arrays, arguments.device or "cpu")
         for run in filter(None, [*jax_runs, torch_run]):
             check_agreement(shape, our_run, run)
         thin = thin_for(our_run, shape, 0.4)

@@ -34,7 +34,7 @@ def splits(folder, name, count):
     z, y = public_table(folder, name)
     listed = pd.read_csv(Path(folder) / "uci_test_splits.csv").query("dataset == @name")
     for split in range(count):
-        test = np.isin(np.arange(len(y)), listed.query("split == @split")["test_row"])
+        test = np.isin(np.arange(len(y)), listed["test_row"][listed["split"] == split])
         yield z[~test], y[~test].astype(float), z[test], y[test].astype(float)
 
 
@@ -73,16 +73,7 @@ def accuracy(arguments):
             fresh += [bytes(row) not in seen for row in z_test]
         rmse, density, seconds, converged = np.mean(scores, axis=0)
         coverage = f"{np.mean(inside):.1%}", f"{np.mean(np.array(inside)[fresh]):.1%}"
-        print_row(
-            name,
-            rmse,
-            PUBLISHED[name][0],
-            density,
-            PUBLISHED[name][1],
-            *coverage,
-            seconds,
-            f"{converged:.0%}",
-        )
+        print_row(name, rmse, PUBLISHED[name][0], density, PUBLISHED[name][1], *coverage, seconds, f"{converged:.0%}")
 
 
 def gaussian_process(features):
@@ -102,12 +93,8 @@ def outliers(arguments):
             for shift, sign in zip(results, (rng.choice([-1, 1], len(y)), 1), strict=True):
                 spoiled, some = y + bad * sign * size, rng.permutation(len(y))[:PEER_ROWS]
                 model = rl.LangevinRegressor(random_state=0).fit(z, spoiled)
-                peer = (
-                    model if arguments.no_peers else gaussian_process(z.shape[1]).fit(z[some], spoiled[some])
-                )
-                errors = [
-                    root_mean_squared_error(y_test, fit.predict(z_test)) for fit in (model, deleted, peer)
-                ]
+                peer = model if arguments.no_peers else gaussian_process(z.shape[1]).fit(z[some], spoiled[some])
+                errors = [root_mean_squared_error(y_test, fit.predict(z_test)) for fit in (model, deleted, peer)]
                 results[shift].append([*errors, covered(model, z_test, y_test).mean()])
         for shift, rows in results.items():
             mine, oracle, peer, coverage = np.mean(rows, axis=0)
@@ -125,9 +112,7 @@ def classification_table(folder, name):
 
 
 def labels(arguments):
-    print_header(
-        "table", "flipped", "error", "SVC's error", "log-loss", "GP classifier's log-loss", "seconds"
-    )
+    print_header("table", "flipped", "error", "SVC's error", "log-loss", "GP classifier's log-loss", "seconds")
     for share in (0.0, 0.2):
         means = []
         for name in arguments.only or CLASSIFICATION:
@@ -143,22 +128,14 @@ def labels(arguments):
                 svc = process = model
                 if not arguments.no_peers:
                     grid = {"C": [0.1, 1, 10, 100], "gamma": np.array([0.03, 0.2, 1, 5, 25]) / z.shape[1]}
-                    svc = make_pipeline(StandardScaler(), GridSearchCV(SVC(), grid, n_jobs=-1)).fit(
-                        z[train], given
-                    )
-                    kernel = gp.kernels.ConstantKernel() * gp.kernels.RBF(
-                        np.full(z.shape[1], np.sqrt(z.shape[1]))
-                    )
+                    svc = make_pipeline(StandardScaler(), GridSearchCV(SVC(), grid)).fit(z[train], given)
+                    kernel = gp.kernels.ConstantKernel() * gp.kernels.RBF(np.full(z.shape[1], np.sqrt(z.shape[1])))
                     process = make_pipeline(StandardScaler(), gp.GaussianProcessClassifier(kernel)).fit(
                         z[train][some], given[some]
                     )
                 errors = [1 - fit.score(z[test], y[test]) for fit in (model, svc)]
                 rows.append(
-                    [
-                        *errors,
-                        *(log_loss(y[test], fit.predict_proba(z[test])) for fit in (model, process)),
-                        seconds,
-                    ]
+                    [*errors, *(log_loss(y[test], fit.predict_proba(z[test])) for fit in (model, process)), seconds]
                 )
             means.append(np.mean(rows, axis=0))
             print_row(name, f"{share:.0%}", *means[-1])
@@ -172,9 +149,7 @@ def main():
     parser.add_argument("--parts", nargs="*", choices=parts, default=list(parts))
     parser.add_argument("--only", nargs="*", help="names of tables")
     parser.add_argument("--splits", type=int)
-    parser.add_argument(
-        "--no-peers", action="store_true", help="for a quick look; the peers' columns then repeat ours"
-    )
+    parser.add_argument("--no-peers", action="store_true", help="for a quick look; the peers' columns then repeat ours")
     arguments = parser.parse_args()
     warnings.simplefilter("ignore", ConvergenceWarning)
     warnings.simplefilter("ignore", rl.ConvergenceWarning)

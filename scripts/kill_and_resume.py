@@ -72,9 +72,7 @@ def main() -> None:
             assert resumed.keys() == expected.keys()
             for name, tree in expected.items():
                 xr.testing.assert_equal(resumed[name], tree)
-    print(
-        f"{kills} kills over {rounds} runs: all {len(expected)} files equal the unbroken run's, bit for bit."
-    )
+    print(f"{kills} kills over {rounds} runs: all {len(expected)} files equal the unbroken run's, bit for bit.")
 
 
 if __name__ == "__main__":

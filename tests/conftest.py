@@ -9,21 +9,14 @@ import pytest
 from hypothesis import HealthCheck, settings
 
 settings.register_profile(
-    "seeded",
-    derandomize=True,
-    deadline=None,
-    max_examples=40,
-    database=None,
-    suppress_health_check=list(HealthCheck),
+    "seeded", derandomize=True, deadline=None, max_examples=40, database=None, suppress_health_check=list(HealthCheck)
 )
 settings.load_profile("seeded")
 
 
 def pytest_addoption(parser):
     parser.addoption("--device", default="cpu", help="the device of the torch tests")
-    parser.addoption(
-        "--data", default=os.environ.get("RKHS_LANGEVIN_DATA"), help="the folder of public tables"
-    )
+    parser.addoption("--data", default=os.environ.get("RKHS_LANGEVIN_DATA"), help="the folder of public tables")
     parser.addoption("--seed", type=int, default=0, help="the seed of the statistical tests")
 
 

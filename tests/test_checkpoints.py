@@ -20,15 +20,7 @@ FIXED = {
 ADAPTIVE = [
     {"beta": 9.0, "chains": 6, "warmup": 6, "target_ess": 100, "target_rhat": 1.1},
     {"beta": 9.0, "chains": 4, "warmup": 6, "draws": 12, "temper": True},
-    {
-        "beta": 9.0,
-        "chains": 4,
-        "warmup": 6,
-        "draws": 12,
-        "dtype": "float32",
-        "backend": "torch",
-        "device": "cpu",
-    },
+    {"beta": 9.0, "chains": 4, "warmup": 6, "draws": 12, "dtype": "float32", "backend": "torch", "device": "cpu"},
     {"beta": 40.0, "chains": 4, "draws": 12, "scheme": "preconditioned", "batch_size": 30},
 ]
 
@@ -106,10 +98,7 @@ def test_a_finished_run_is_extended_or_cut_short(settings, tmp_path, monkeypatch
     monkeypatch.setattr(RunWatcher, "restore", lambda self: restored.append(restore(self)) or restored[-1])
     for draws in (30, 5):
         assert_same(
-            *(
-                rl.sample(problem(), checkpoint=folder, **settings | {"draws": draws})
-                for folder in (tmp_path, None)
-            )
+            *(rl.sample(problem(), checkpoint=folder, **settings | {"draws": draws}) for folder in (tmp_path, None))
         )
     assert restored[0] is not None
 
@@ -157,9 +146,7 @@ print("refused", flush=True)
 """
     assert "refused" in python("-c", script, cwd=tmp_path, check=False).stdout
     assert {path: path.read_bytes() for path in tmp_path.rglob("*.*")} == before
-    assert_same(
-        *(rl.sample(regression(), checkpoint=folder, **longer) for folder in (tmp_path / "saved", None))
-    )
+    assert_same(*(rl.sample(regression(), checkpoint=folder, **longer) for folder in (tmp_path / "saved", None)))
 
 
 def test_a_damaged_checkpoint_is_named(tmp_path):

@@ -13,12 +13,7 @@ def table(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     rng = np.random.default_rng(0)
     frame = pd.DataFrame(
-        {
-            "id": range(120),
-            NASTY: rng.random(120),
-            "site": np.repeat(list("abcdef"), 20),
-            "t": np.arange(120) / 7,
-        }
+        {"id": range(120), NASTY: rng.random(120), "site": np.repeat(list("abcdef"), 20), "t": np.arange(120) / 7}
     )
     frame["y"] = np.sin(6 * frame[NASTY]) + 0.1 * rng.standard_normal(120)
     frame["label"] = np.where(frame["y"] > 0, "=up", "down")
@@ -32,10 +27,7 @@ def run(command):
 
 
 def test_fit_then_predict_a_number(table, capsys, tmp_path):
-    assert (
-        run("fit table.csv --target y --drop label -o model.nc --suspects suspects.csv --report report.html")
-        == 0
-    )
+    assert run("fit table.csv --target y --drop label -o model.nc --suspects suspects.csv --report report.html") == 0
     printed = capsys.readouterr().out
     assert all(text in printed for text in ("Left out 1 row", "Set aside column 'id'", "RMSE", "Converged"))
     suspects = pd.read_csv("suspects.csv")
@@ -100,7 +92,10 @@ def test_bad_input_gets_one_line_and_changes_nothing(table, command, text, messa
 
 
 def test_import_and_help_load_no_heavy_library():
-    script = "import sys, rkhs_langevin.cli, rkhs_langevin.plan; print({'numpy', 'numba', 'pandas', 'torch'} & set(sys.modules))"
+    script = (
+        "import sys, rkhs_langevin.cli, rkhs_langevin.plan; print({'numpy', 'numba', 'pandas', 'torch'} & "
+        "set(sys.modules))"
+    )
     assert python("-c", script).stdout.strip() == "set()"
 
 
@@ -109,7 +104,8 @@ def test_the_sampling_core_runs_without_the_workflows_libraries():
 import sys
 sys.modules.update(dict.fromkeys(["netCDF4", "snakemake", "arviz_stats", "torch", "sklearn", "matplotlib", "pydantic"]))
 import helpers, pytest, rkhs_langevin as rl
-print(rl.sample(helpers.regression(), 5.0, draws=3)["posterior"].sizes["draw"], rl.minimize(helpers.regression()).settled)
+print(rl.sample(helpers.regression(), 5.0, draws=3)["posterior"].sizes["draw"])
+print(rl.minimize(helpers.regression()).settled)
 with pytest.raises(rl.InputError, match="needs the torch package"):
     rl.sample(helpers.regression(), 5.0, backend="torch")
 """

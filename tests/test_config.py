@@ -37,10 +37,7 @@ def test_lists_are_sweeps_and_exponents_are_numbers():
 @pytest.mark.parametrize(
     ("text", "message"),
     [
-        (
-            "{train: {step_sise: 1}}",
-            "experiments.a.train.step_sise: unknown key 'step_sise'; did you mean 'step_size'",
-        ),
+        ("{train: {step_sise: 1}}", "experiments.a.train.step_sise: unknown key 'step_sise'; did you mean 'step_size'"),
         ("{trian: {}}", "did you mean 'train'"),
         ("{lam: 1}", "belongs under model"),
         ("{spectrum: {family: matren}}", "spectrum.family: .* did you mean 'matern'"),
@@ -133,9 +130,7 @@ def test_an_edit_reaches_only_the_stages_that_import_it(module, touched, monkeyp
 
     before, source = digests(), plan._source
     monkeypatch.setattr(
-        plan,
-        "_source",
-        lambda name: (source(name)[0] + b"#" * (name == f"rkhs_langevin.{module}"), source(name)[1]),
+        plan, "_source", lambda name: (source(name)[0] + b"#" * (name == f"rkhs_langevin.{module}"), source(name)[1])
     )
     changed = {stage for stage, digest in digests().items() if digest != before[stage]}
     plan.code_digest.cache_clear()
@@ -145,16 +140,14 @@ def test_an_edit_reaches_only_the_stages_that_import_it(module, touched, monkeyp
 @pytest.mark.parametrize("name", ["config", "full"])
 def test_the_shipped_configs_are_valid(name, monkeypatch):
     monkeypatch.chdir(ROOT)
-    assert len(
-        Plan(read_config(yaml.safe_load(Path(f"config/{name}.yaml").read_text()))).names("study")
-    ) == len(config.STUDIES)
+    assert len(Plan(read_config(yaml.safe_load(Path(f"config/{name}.yaml").read_text()))).names("study")) == len(
+        config.STUDIES
+    )
 
 
 def test_the_configs_names_are_the_librarys():
     assert set(config.LOSSES) == set(rl.losses.BY_NAME)
-    assert set(config.LABEL_LOSSES) == {
-        name for name, loss in rl.losses.BY_NAME.items() if loss.target == "label"
-    }
+    assert set(config.LABEL_LOSSES) == {name for name, loss in rl.losses.BY_NAME.items() if loss.target == "label"}
     assert set(config.CLOSED_FORMS) == set(rl.bases.BY_NAME)
     assert set(config.SCHEMES) == {*SCHEMES, "hmc", "preconditioned"}
 

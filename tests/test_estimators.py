@@ -43,16 +43,11 @@ def coverage(model, z, y):
 )
 def test_tilted_moments_match_quadrature(likelihood, density, y):
     mass, first, second = (
-        integrate.quad(lambda u, k=k: u**k * density(u) * stats.norm.pdf(u, 0.4, 0.5), -9, 9)[0]
-        for k in range(3)
+        integrate.quad(lambda u, k=k: u**k * density(u) * stats.norm.pdf(u, 0.4, 0.5), -9, 9)[0] for k in range(3)
     )
-    log_density, slope, curvature = np.ravel(
-        likelihood.tilted(np.array([y]), np.array([0.4]), np.array([0.25]))
-    )
+    log_density, slope, curvature = np.ravel(likelihood.tilted(np.array([y]), np.array([0.4]), np.array([0.25])))
     expected = [mass, first / mass, second / mass - (first / mass) ** 2]
-    assert [np.exp(log_density), 0.4 + 0.25 * slope, 0.25 - 0.25**2 * curvature] == pytest.approx(
-        expected, rel=5e-3
-    )
+    assert [np.exp(log_density), 0.4 + 0.25 * slope, 0.25 - 0.25**2 * curvature] == pytest.approx(expected, rel=5e-3)
 
 
 @pytest.mark.parametrize("exact_rows", [4000, 30])
@@ -67,10 +62,7 @@ def test_the_squared_loss_gives_the_gaussian_process_posterior(exact_rows, seed,
     peer = gp.GaussianProcessRegressor(kernel, alpha=noise.scale**2, optimizer=None).fit(
         z, (y - model.y_centre_) / model.y_width_
     )
-    (mean, variance), (peer_mean, peer_sd) = (
-        model.latents_[0].moments(fresh),
-        peer.predict(fresh, return_std=True),
-    )
+    (mean, variance), (peer_mean, peer_sd) = (model.latents_[0].moments(fresh), peer.predict(fresh, return_std=True))
     ess = min(model.diagnostics_["ess"], latent.KEPT_DRAWS)
     assert abs((mean - peer_mean) / peer_sd).max() < LIMIT / np.sqrt(ess)
     assert abs(variance / peer_sd**2 - 1).max() < LIMIT * np.sqrt(2 / ess)
@@ -103,14 +95,12 @@ def test_uncertainty_widens_away_from_the_data_and_draws_agree_with_it(seed):
     np.testing.assert_allclose(model.predict(probes), mean, atol=1e-9)
     draws = model.sample_functions(probes[:2], 4000)
     np.testing.assert_allclose(
-        draws.var(1),
-        model.latents_[0].moments(model.scaler_.transform(probes[:2]))[1] * model.y_width_**2,
-        rtol=0.15,
+        draws.var(1), model.latents_[0].moments(model.scaler_.transform(probes[:2]))[1] * model.y_width_**2, rtol=0.15
     )
     grid = np.linspace(-8, 8, 2001)
-    assert np.trapezoid(
-        np.exp(model.log_predictive_density(np.zeros((2001, 3)), grid)), grid
-    ) == pytest.approx(1, abs=0.01)
+    assert np.trapezoid(np.exp(model.log_predictive_density(np.zeros((2001, 3)), grid)), grid) == pytest.approx(
+        1, abs=0.01
+    )
 
 
 def test_repeated_rows_do_not_collapse_the_noise(seed):
@@ -129,19 +119,14 @@ def test_units_and_a_wild_value_do_not_matter(seed):
 def test_more_rows_than_the_search_uses_still_help(seed):
     fresh, _, truth = wave(500, seed + 1)
     fits = (
-        rl.LangevinRegressor(n_modes=100, random_state=seed).fit(*wave(rows, seed, 1.0)[:2])
-        for rows in (600, 30_000)
+        rl.LangevinRegressor(n_modes=100, random_state=seed).fit(*wave(rows, seed, 1.0)[:2]) for rows in (600, 30_000)
     )
     few, many = (root_mean_squared_error(truth, fit.predict(fresh)) for fit in fits)
     assert many < few / 2.5
 
 
 def test_counts(seed):
-    rng, (z, _, truth), (fresh, _, fresh_truth) = (
-        np.random.default_rng(seed),
-        wave(400, seed),
-        wave(3000, seed + 1),
-    )
+    rng, (z, _, truth), (fresh, _, fresh_truth) = (np.random.default_rng(seed), wave(400, seed), wave(3000, seed + 1))
     model, rates = (
         rl.LangevinRegressor("poisson", random_state=seed).fit(z, rng.poisson(np.exp(truth + 2))),
         np.exp(fresh_truth + 2),
@@ -155,15 +140,9 @@ def test_counts(seed):
 
 @pytest.mark.parametrize("loss", ["robust", "savage", "logistic"])
 def test_probabilities_are_calibrated_and_wrong_labels_are_ranked_first(loss, seed):
-    rng, (z, _, truth), (fresh, _, fresh_truth) = (
-        np.random.default_rng(seed),
-        wave(500, seed),
-        wave(3000, seed + 1),
-    )
+    rng, (z, _, truth), (fresh, _, fresh_truth) = (np.random.default_rng(seed), wave(500, seed), wave(3000, seed + 1))
     flipped = rng.random(500) < 0.15
-    model = rl.LangevinClassifier(loss, random_state=seed).fit(
-        z, np.where((truth > 0) ^ flipped, "yes", "no")
-    )
+    model = rl.LangevinClassifier(loss, random_state=seed).fit(z, np.where((truth > 0) ^ flipped, "yes", "no"))
     stated, sure = model.predict_proba(fresh)[:, 1], abs(fresh_truth) > 0.7
     assert np.mean((stated > 0.5) == (fresh_truth > 0)) > 0.87
     assert np.where(fresh_truth > 0, stated, 1 - stated)[sure].mean() == pytest.approx(0.85, abs=0.08)
@@ -204,9 +183,7 @@ def test_data_frames_pickles_and_model_files_give_the_same_predictions(kind, tmp
         np.testing.assert_array_equal(
             copy.outlier_scores(frame, targets[kind]), model.outlier_scores(frame, targets[kind])
         )
-        np.testing.assert_array_equal(
-            copy.sample_functions(frame[:5], 3), model.sample_functions(frame[:5], 3)
-        )
+        np.testing.assert_array_equal(copy.sample_functions(frame[:5], 3), model.sample_functions(frame[:5], 3))
 
 
 def test_pipelines_and_grid_search():
@@ -220,9 +197,7 @@ def test_pipelines_and_grid_search():
 @pytest.mark.parametrize("rows", [1, 2, 30])
 def test_a_constant_target_is_predicted(rows):
     mean, sd = (
-        rl.LangevinRegressor()
-        .fit(wave(rows, 0)[0], np.full(rows, 5.0))
-        .predict(np.zeros((1, 3)), return_std=True)
+        rl.LangevinRegressor().fit(wave(rows, 0)[0], np.full(rows, 5.0)).predict(np.zeros((1, 3)), return_std=True)
     )
     assert mean[0] == pytest.approx(5, abs=0.01)
     assert np.isfinite(sd[0])

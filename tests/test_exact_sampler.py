@@ -12,17 +12,14 @@ L = rl.losses
 
 
 @pytest.mark.parametrize(
-    ("rows", "modes", "dtype"),
-    [(40, 4, "float64"), (1, 1, "float64"), (30, 400, "float64"), (40, 4, "float32")],
+    ("rows", "modes", "dtype"), [(40, 4, "float64"), (1, 1, "float64"), (30, 400, "float64"), (40, 4, "float32")]
 )
 def test_defaults_draw_from_the_closed_form_posterior(rows, modes, dtype, seed):
     problem = regression(rows, modes, lam=1e-3)
     hessian, b, d = gaussian_parts(problem)
     run = rl.sample(problem, 160.0, seed=seed, dtype=dtype, chains=128)
     covariance = linalg.inv(160 * (hessian + d))
-    probes = np.vstack(
-        [problem.model.features[:2], np.eye(modes)[[0, -1]]]
-    )  # predictions, and the extreme modes
+    probes = np.vstack([problem.model.features[:2], np.eye(modes)[[0, -1]]])  # predictions, and the extreme modes
     law = probes @ linalg.solve(hessian + d, b), probes @ covariance @ probes.T
     assert run.attrs["converged"]
     assert moment_score(draws_of(run) @ probes.T, *law) < LIMIT
@@ -68,9 +65,7 @@ def calibration_p_value(loss, seed, temperature=1.0):
         )[:, 0]
         values = np.vstack([truth, x])
         ranks.append((np.column_stack([values, problem.value_and_grad(values)[0]]).argsort(0).argsort(0))[0])
-    return min(
-        stats.chisquare(np.bincount(column // 5, minlength=6)).pvalue for column in np.transpose(ranks)
-    )
+    return min(stats.chisquare(np.bincount(column // 5, minlength=6)).pvalue for column in np.transpose(ranks))
 
 
 @pytest.mark.parametrize("loss", [L.Logistic(), L.Poisson(), L.StudentT(0.5, 3.0)], ids=repr)
@@ -106,16 +101,19 @@ def test_acceptance_and_cost_do_not_worsen_as_modes_are_added(seed):
     results = []
     for modes in (32, 8192):
         spectrum = rl.bases.PowerLaw(2).spectrum(modes)
-        problem = rl.Problem(
-            spectrum.model(z, np.sign(np.sin(7 * z)), L.Logistic()), spectrum.eigenvalues, 1e-2
-        )
+        problem = rl.Problem(spectrum.model(z, np.sign(np.sin(7 * z)), L.Logistic()), spectrum.eigenvalues, 1e-2)
         run = rl.sample(problem, 100.0, chains=24, draws=60, seed=seed)
-        results.append(
-            (float(run["sample_stats"]["acceptance_rate"].mean()), run.attrs["steps"], run.attrs["rank"])
-        )
+        results.append((float(run["sample_stats"]["acceptance_rate"].mean()), run.attrs["steps"], run.attrs["rank"]))
     assert results[1][0] > results[0][0] - 0.07
     assert results[1][1] < 1.3 * results[0][1]
     assert results[1][2] < 100
+
+
+@pytest.mark.parametrize("run", [lambda problem: rl.sample(problem, 40.0, draws=5), rl.minimize])
+def test_features_scaled_beyond_the_precision_are_refused(run):
+    model = regression().model
+    with pytest.raises(rl.InputError, match="rescale the features"):
+        run(rl.Problem(rl.LinearModel(model.features * [1e12, 1, 1, 1], model.y), np.ones(4)))
 
 
 def test_a_run_that_spends_its_budget_says_so():
@@ -127,21 +125,15 @@ def test_a_run_that_spends_its_budget_says_so():
 def test_the_quick_diagnostics_agree_with_arviz(seed):
     x = signal.lfilter([1], [1, -0.8], np.random.default_rng(seed).standard_normal((8, 2000, 3)), axis=1)
     quick = worst_mixing(1e-18 * x)
-    assert quick.ess == pytest.approx(
-        array_stats.ess(x, chain_axis=0, draw_axis=1, method="mean").min(), rel=0.05
-    )
-    assert quick.rhat == pytest.approx(
-        array_stats.rhat(x, chain_axis=0, draw_axis=1, method="split").max(), abs=0.003
-    )
+    assert quick.ess == pytest.approx(array_stats.ess(x, chain_axis=0, draw_axis=1, method="mean").min(), rel=0.05)
+    assert quick.rhat == pytest.approx(array_stats.rhat(x, chain_axis=0, draw_axis=1, method="split").max(), abs=0.003)
     assert worst_mixing(np.ones((4, 100, 2))) == (0, np.inf)
 
 
 def test_control_variates_match_the_exact_sampler_at_a_fixed_cost(seed):
     problem = regression(20_000, 6, L.Poisson(), lam=1e-4)
     exact = draws_of(rl.sample(problem, 20_000.0, chains=48, draws=100, seed=seed + 1))
-    run = rl.sample(
-        problem, 20_000.0, scheme="preconditioned", batch_size=64, chains=48, draws=100, seed=seed
-    )
+    run = rl.sample(problem, 20_000.0, scheme="preconditioned", batch_size=64, chains=48, draws=100, seed=seed)
     x, centre = draws_of(run), exact.mean((0, 1))
     assert score(x.mean(1) - exact.mean(1), 0) < LIMIT
     assert score(((x - centre) ** 2).mean(1) - ((exact - centre) ** 2).mean(1), 0) < LIMIT
@@ -155,9 +147,7 @@ def test_the_bias_of_too_small_a_batch_is_estimated_and_reported(seed):
     with pytest.warns(rl.ConvergenceWarning, match="biased"):
         run = rl.sample(problem, 300.0, scheme="preconditioned", batch_size=1, draws=400, seed=seed)
     inflation = np.trace(np.linalg.solve(np.cov(exact.T), np.cov(draws_of(run).reshape(-1, 12).T))) / 12 - 1
-    assert run.attrs["variance_bias"] == pytest.approx(
-        inflation, abs=LIMIT * run.attrs["variance_bias_error"] + 0.02
-    )
+    assert run.attrs["variance_bias"] == pytest.approx(inflation, abs=LIMIT * run.attrs["variance_bias_error"] + 0.02)
 
 
 def assert_published(draws, path):
@@ -169,12 +159,9 @@ def assert_published(draws, path):
 def test_the_published_german_credit_posterior(public_data, seed):
     table = pd.read_csv(public_data / "german_numeric.csv").to_numpy(float)
     features = np.column_stack([stats.zscore(table[:, :-1]), np.ones(len(table))])
-    problem = rl.Problem(
-        rl.LinearModel(features, 2 * table[:, -1] - 3, L.Logistic()), np.ones(25), 1 / len(table)
-    )
+    problem = rl.Problem(rl.LinearModel(features, 2 * table[:, -1] - 3, L.Logistic()), np.ones(25), 1 / len(table))
     assert_published(
-        draws_of(rl.sample(problem, len(table), seed=seed, target_ess=10_000)),
-        public_data / "ref_german_logistic.csv",
+        draws_of(rl.sample(problem, len(table), seed=seed, target_ess=10_000)), public_data / "ref_german_logistic.csv"
     )
 
 
@@ -183,6 +170,5 @@ def test_the_published_brownian_motion_posterior(public_data, seed):
     seen = np.isfinite(y)
     problem = rl.InverseProblem(np.eye(30)[seen], y[seen], 0.15**2, 0.0, 0.01 * (np.minimum.outer(t, t) + 1))
     assert_published(
-        rl.sample(problem, seed=seed, target_ess=10_000)["posterior"]["field"].values,
-        public_data / "ref_brownian.csv",
+        rl.sample(problem, seed=seed, target_ess=10_000)["posterior"]["field"].values, public_data / "ref_brownian.csv"
     )

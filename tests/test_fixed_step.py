@@ -19,9 +19,7 @@ def stationary_law(problem, scheme, beta, eta):
     one = np.eye(len(b))
     shrink = linalg.inv(one + eta * d) if scheme == "semi_implicit" else one
     carry = shrink @ (one - eta * hessian) - eta * d * (scheme == "explicit")
-    return linalg.solve(hessian + d, b), linalg.solve_discrete_lyapunov(
-        carry, 2 * eta / beta * shrink @ shrink
-    )
+    return linalg.solve(hessian + d, b), linalg.solve_discrete_lyapunov(carry, 2 * eta / beta * shrink @ shrink)
 
 
 @pytest.mark.parametrize("scheme", SCHEMES[:2])
@@ -48,9 +46,9 @@ def test_stationary_mean_and_covariance_are_exact_and_wrong_noise_is_caught(sche
 def test_variances_without_a_loss(scheme, seed):
     a, eta, beta = np.array([0.5, 4.0, 1e3, 1e9]), 0.3, 2.0
     problem = rl.Problem(rl.LinearModel(np.zeros((1, 4)), [0]), 1 / a, lam=1)
-    running = rl.sample(
-        problem, beta, scheme=scheme, step_size=eta, chains=200, draws=1, thin=5000, seed=seed
-    )["running"]
+    running = rl.sample(problem, beta, scheme=scheme, step_size=eta, chains=200, draws=1, thin=5000, seed=seed)[
+        "running"
+    ]
     expected = 1 / (beta * a * (1 + eta * a / 2 * (scheme == "semi_implicit")))
     assert score((running["variance"] + running["mean"] ** 2).values, expected) < LIMIT
 
@@ -59,9 +57,7 @@ def test_variances_without_a_loss(scheme, seed):
 @pytest.mark.parametrize("gradient", GRADIENTS)
 def test_compiled_torch_and_python_loops_agree_to_rounding(scheme, gradient, on_torch):
     problem = regression(modes=70, loss=rl.losses.Savage(), lam=1e-3)
-    wrapped = rl.Problem(
-        rl.Objective(problem.model.value_and_grad, n_rows=40), problem.eigenvalues, problem.lam
-    )
+    wrapped = rl.Problem(rl.Objective(problem.model.value_and_grad, n_rows=40), problem.eigenvalues, problem.lam)
     compiled = rl.sample(problem, scheme=scheme, trace=True, **SHORT, **gradient)
     for other, where in ((problem, on_torch), (wrapped, {}), (wrapped, on_torch)):
         run = rl.sample(other, scheme=scheme, trace=True, **SHORT, **gradient, **where)
@@ -81,17 +77,12 @@ def test_float32_stays_float32_and_follows_float64(on_torch):
 
 @pytest.mark.parametrize("gradient", [{"batch_size": 40}, {"batch_size": 3, "svrg_period": 1}])
 def test_a_full_batch_and_a_period_of_one_are_gld(gradient):
-    runs = [
-        draws_of(rl.sample(regression(), scheme="semi_implicit", **SHORT, **options))
-        for options in ({}, gradient)
-    ]
+    runs = [draws_of(rl.sample(regression(), scheme="semi_implicit", **SHORT, **options)) for options in ({}, gradient)]
     np.testing.assert_allclose(*runs, atol=1e-13)
 
 
 def test_draws_fall_on_the_stated_steps_and_running_statistics_cover_every_step():
-    every = draws_of(
-        rl.sample(regression(), scheme="semi_implicit", **SHORT | {"warmup": 0, "draws": 35, "thin": 1})
-    )
+    every = draws_of(rl.sample(regression(), scheme="semi_implicit", **SHORT | {"warmup": 0, "draws": 35, "thin": 1}))
     run = rl.sample(regression(), scheme="semi_implicit", **SHORT)
     assert run["posterior"]["x"].dims == ("chain", "draw", "mode")
     np.testing.assert_array_equal(draws_of(run), every[:, 14::4])
@@ -115,13 +106,9 @@ def test_threads_and_job_splits_do_not_change_the_draws(gradient):
 def test_eigenvalues_may_come_in_any_order(seed):
     problem = regression()
     flipped = rl.Problem(
-        rl.LinearModel(problem.model.features[:, ::-1], problem.model.y),
-        problem.eigenvalues[::-1],
-        problem.lam,
+        rl.LinearModel(problem.model.features[:, ::-1], problem.model.y), problem.eigenvalues[::-1], problem.lam
     )
-    x = draws_of(
-        rl.sample(flipped, 5.0, scheme="semi_implicit", step_size=0.2, chains=128, draws=300, seed=seed)
-    )
+    x = draws_of(rl.sample(flipped, 5.0, scheme="semi_implicit", step_size=0.2, chains=128, draws=300, seed=seed))
     assert moment_score(x[..., ::-1], *stationary_law(problem, "semi_implicit", 5.0, 0.2)) < LIMIT
 
 
@@ -141,12 +128,8 @@ def test_memory_does_not_grow_with_the_steps():
 @pytest.mark.parametrize("steps", [4, 1000])
 def test_divergence_names_the_step_the_chain_and_a_stable_step(backend, steps, on_torch):
     where = on_torch if backend == "torch" else {}
-    with pytest.raises(
-        rl.DivergenceError, match=r"chain \d+ diverged at step \d .* a stable step_size is 0\.\d+"
-    ):
-        rl.sample(
-            regression(lam=1e-4), 5.0, scheme="semi_implicit", step_size=1000, warmup=0, draws=steps, **where
-        )
+    with pytest.raises(rl.DivergenceError, match=r"chain \d+ diverged at step \d .* a stable step_size is 0\.\d+"):
+        rl.sample(regression(lam=1e-4), 5.0, scheme="semi_implicit", step_size=1000, warmup=0, draws=steps, **where)
 
 
 @pytest.mark.parametrize("scheme", SCHEMES)
@@ -160,9 +143,7 @@ def test_the_default_step_is_stable_for_the_batch(scheme, gradient, scale):
 
 
 def test_a_pilot_run_finds_a_step_for_large_counts():
-    problem = rl.Problem(
-        rl.LinearModel(np.ones((50, 1)), np.full(50, 5000), rl.losses.Poisson()), [1.0], 1e-3
-    )
+    problem = rl.Problem(rl.LinearModel(np.ones((50, 1)), np.full(50, 5000), rl.losses.Poisson()), [1.0], 1e-3)
     x = draws_of(rl.sample(problem, 50.0, scheme="semi_implicit", draws=100))
     assert x.mean() == pytest.approx(np.log(5000), abs=0.01)
 
@@ -170,9 +151,7 @@ def test_a_pilot_run_finds_a_step_for_large_counts():
 def test_a_users_scheme_runs_and_crank_nicolson_is_exact_without_a_loss(seed):
     a, scheme = np.array([0.5, 8.0]), load_plugin(f"{ROOT}/examples/crank_nicolson.py:crank_nicolson")
     problem = rl.Problem(rl.LinearModel(np.zeros((1, 2)), [0]), 1 / a, lam=1)
-    x = draws_of(
-        rl.sample(problem, 1.0, scheme=scheme, step_size=0.5, chains=200, warmup=50, draws=300, seed=seed)
-    )
+    x = draws_of(rl.sample(problem, 1.0, scheme=scheme, step_size=0.5, chains=200, warmup=50, draws=300, seed=seed))
     assert moment_score(x, 0, np.diag(1 / a)) < LIMIT
 
 
@@ -196,34 +175,24 @@ def test_a_users_loss_matches_the_built_in_one():
         rl.LinearModel(model.features, model.y, weights=np.full(40, 2)),
     )
     np.testing.assert_allclose(
-        *(draws_of(rl.sample(rl.Problem(m, np.ones(4)), scheme="semi_implicit", **SHORT)) for m in models),
-        atol=1e-12,
+        *(draws_of(rl.sample(rl.Problem(m, np.ones(4)), scheme="semi_implicit", **SHORT)) for m in models), atol=1e-12
     )
 
 
 def test_autograd_and_handwritten_objectives_agree():
     spectrum = rl.bases.BrownianBridge().spectrum(8)
     models = (
-        load_plugin(f"{ROOT}/examples/allen_cahn.py:{name}")(spectrum)
-        for name in ("energy", "energy_by_autograd")
+        load_plugin(f"{ROOT}/examples/allen_cahn.py:{name}")(spectrum) for name in ("energy", "energy_by_autograd")
     )
     runs = (
-        rl.sample(rl.Problem(model, spectrum.eigenvalues, 0.1), scheme="semi_implicit", **SHORT)
-        for model in models
+        rl.sample(rl.Problem(model, spectrum.eigenvalues, 0.1), scheme="semi_implicit", **SHORT) for model in models
     )
     np.testing.assert_allclose(*map(draws_of, runs), atol=1e-12)
 
 
 def test_a_stochastic_objective_is_seeded_and_adds_its_variance(seed):
     model = rl.Objective(lambda x, rng: (0 * x[:, 0], 3 * rng.standard_normal(x.shape)), stochastic=True)
-    settings = {
-        "scheme": "explicit",
-        "step_size": 0.5,
-        "chains": 200,
-        "warmup": 30,
-        "draws": 200,
-        "seed": seed,
-    }
+    settings = {"scheme": "explicit", "step_size": 0.5, "chains": 200, "warmup": 30, "draws": 200, "seed": seed}
     x, again = (draws_of(rl.sample(rl.Problem(model, [1.0], 1.0), 1.0, **settings)) for _ in range(2))
     np.testing.assert_array_equal(x, again)
     assert moment_score(x, 0, (2 * 0.5 + 0.25 * 9) / (1 - 0.25)) < LIMIT
@@ -255,8 +224,6 @@ def test_bad_requests_are_refused_by_name(settings, message):
 def test_without_a_ridge_only_the_explicit_scheme_runs():
     problem = regression(lam=0.0)
     x = draws_of(rl.sample(problem, 1e12, scheme="explicit", chains=1, draws=1))
-    np.testing.assert_allclose(
-        x[0, 0], np.linalg.lstsq(problem.model.features, problem.model.y)[0], atol=1e-4
-    )
+    np.testing.assert_allclose(x[0, 0], np.linalg.lstsq(problem.model.features, problem.model.y)[0], atol=1e-4)
     with pytest.raises(rl.InputError, match="needs lam > 0"):
         rl.sample(problem, 1.0)

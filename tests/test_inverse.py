@@ -22,12 +22,8 @@ def test_deconvolution_matches_its_closed_form(form, seed):
     gain = prior @ BLUR.T @ linalg.inv(BLUR @ prior @ BLUR.T + NOISE)
     problem = {
         "matrix": lambda: rl.InverseProblem(BLUR, DATA, NOISE, MEAN, prior),
-        "jacobian": lambda: rl.InverseProblem(
-            BLUR.dot, DATA, NOISE, MEAN, KERNEL, grid=GRID, jacobian=lambda _: BLUR
-        ),
-        "adjoint": lambda: rl.InverseProblem(
-            BLUR.dot, DATA, NOISE, MEAN, prior, adjoint=lambda _, w: w @ BLUR
-        ),
+        "jacobian": lambda: rl.InverseProblem(BLUR.dot, DATA, NOISE, MEAN, KERNEL, grid=GRID, jacobian=lambda _: BLUR),
+        "adjoint": lambda: rl.InverseProblem(BLUR.dot, DATA, NOISE, MEAN, prior, adjoint=lambda _, w: w @ BLUR),
         "eigenpairs": lambda: rl.InverseProblem(BLUR, DATA, NOISE, MEAN, tuple(linalg.eigh(prior))),
     }[form]()
     law = (MEAN + gain @ (DATA - BLUR @ MEAN))[::13], (prior - gain @ BLUR @ prior)[::13, ::13]
@@ -54,9 +50,9 @@ def elliptic(cells, with_gradient):
 
 def test_an_elliptic_problem_matches_a_long_pcn_run_on_two_meshes(seed):
     def moments(cells, with_gradient, draws):
-        x = rl.sample(
-            elliptic(cells, with_gradient), chains=32, draws=draws, seed=seed + cells, temper=False
-        )["posterior"]["x"].values[..., :4]
+        x = rl.sample(elliptic(cells, with_gradient), chains=32, draws=draws, seed=seed + cells, temper=False)[
+            "posterior"
+        ]["x"].values[..., :4]
         return np.concatenate([x, x**2], 2).mean(1)
 
     reference = {cells: moments(cells, False, 150) for cells in (32, 128)}
@@ -72,9 +68,7 @@ def test_a_wrong_gradient_is_refused():
 
 @pytest.mark.parametrize("jacobian", [None, lambda _: np.eye(1)])
 def test_solves_that_fail_are_rejected_and_counted(jacobian, seed):
-    problem = rl.InverseProblem(
-        lambda u: u if u[0] < 0.5 else u * np.nan, [0.0], 1.0, 0.0, [[1.0]], jacobian=jacobian
-    )
+    problem = rl.InverseProblem(lambda u: u if u[0] < 0.5 else u * np.nan, [0.0], 1.0, 0.0, [[1.0]], jacobian=jacobian)
     run = rl.sample(problem, chains=64, draws=100, seed=seed, temper=False)
     law = stats.truncnorm(-np.inf, 0.5 / 0.5**0.5, scale=0.5**0.5)
     assert run.attrs["not_finite"] > 0

@@ -14,16 +14,12 @@ from rkhs_langevin.theory.constants import regularity
 from rkhs_langevin.theory.minimisers import follow_to_no_ridge
 
 
-@pytest.mark.parametrize(
-    ("scheme", "batch"), [("explicit", None), ("semi_implicit", 2), ("postprocessed", None)]
-)
+@pytest.mark.parametrize(("scheme", "batch"), [("explicit", None), ("semi_implicit", 2), ("postprocessed", None)])
 def test_a_schemes_exact_law_is_what_it_samples(scheme, batch, seed):
     problem = regression()
     law = exact.scheme_law(problem, 30.0, SCHEMES[scheme], 0.25, batch)
     x = draws_of(
-        rl.sample(
-            problem, 30.0, scheme=scheme, step_size=0.25, batch_size=batch, chains=256, draws=1000, seed=seed
-        )
+        rl.sample(problem, 30.0, scheme=scheme, step_size=0.25, batch_size=batch, chains=256, draws=1000, seed=seed)
     )
     assert moment_score(x, law.mean, law.covariance) < LIMIT
     assert moment_score(x, law.mean, 1.05 * law.covariance) > LIMIT
@@ -74,8 +70,7 @@ def test_stuck_or_separated_chains_are_flagged():
     x = np.random.default_rng(0).standard_normal((4, 500, 2))
     x[0, :, 0], x[1, :, 1] = 0.1, x[1, :, 1] + 2
     stuck, apart = (
-        estimates.complaints(row.ess, row.rhat)
-        for row in estimates.summarise(x, "mode").to_dataframe().itertuples()
+        estimates.complaints(row.ess, row.rhat) for row in estimates.summarise(x, "mode").to_dataframe().itertuples()
     )
     assert stuck == ["a chain is stuck"]
     assert "R-hat" in apart[0]
@@ -132,11 +127,7 @@ def test_the_networks_bounds_hold_at_random_points():
     problem = rl.Problem(
         rl.NetworkModel(rng.standard_normal((30, 2)), rng.standard_normal(30), [2.0, -1, 0.5]), np.ones(6)
     )
-    known, x, shift = (
-        regularity(problem),
-        rng.standard_normal((2000, 6)),
-        1e-3 * rng.standard_normal((2000, 6)),
-    )
+    known, x, shift = (regularity(problem), rng.standard_normal((2000, 6)), 1e-3 * rng.standard_normal((2000, 6)))
     gradient = problem.model.grad(x)
     assert np.linalg.norm(gradient, axis=1).max() < known.gradient_bound
     assert (

@@ -46,9 +46,7 @@ def test_arrays_tensors_and_compiled_lanes_all_match_autograd(loss, dtype, toler
     value, slope, bend = derivatives(loss, u.astype(float), y.astype(float))
     for convert in (np.asarray, torch.tensor):
         np.testing.assert_allclose(loss(convert(u), convert(y)), value, rtol=tolerance, atol=tolerance)
-        np.testing.assert_allclose(
-            loss.derivative(convert(u), convert(y)), slope, rtol=tolerance, atol=tolerance
-        )
+        np.testing.assert_allclose(loss.derivative(convert(u), convert(y)), slope, rtol=tolerance, atol=tolerance)
     np.testing.assert_allclose(loss.curvature(u, y), bend, rtol=1e-4, atol=1e-3)
     compiled = rl.DiagonalModel(np.ones(len(u)), y, loss).value_and_grad(u[None])
     np.testing.assert_allclose(compiled[0], value.sum(), rtol=tolerance)
@@ -62,9 +60,7 @@ def test_stated_bounds_and_convexity_are_the_true_ones(loss):
     assert loss.convex == (bend.min() > -1e-9)
     for stated, values in zip(loss.bounds, (slope, bend), strict=True):
         assert np.isnan(stated) or (
-            abs(values).max() > 30
-            if np.isinf(stated)
-            else abs(values).max() == pytest.approx(stated, rel=2e-3)
+            abs(values).max() > 30 if np.isinf(stated) else abs(values).max() == pytest.approx(stated, rel=2e-3)
         )
 
 
@@ -72,11 +68,7 @@ def test_stated_bounds_and_convexity_are_the_true_ones(loss):
 @pytest.mark.parametrize("dtype", [np.float32, np.float64])
 def test_huge_margins_stay_finite(loss, dtype):
     u, y = np.array([1e4, 1e4, -1e4, -1e4], dtype), targets(loss, 4).astype(dtype)
-    results = (
-        loss(u, y),
-        loss.derivative(u, y),
-        *rl.DiagonalModel(np.ones(4), y, loss).value_and_grad(u[None]),
-    )
+    results = (loss(u, y), loss.derivative(u, y), *rl.DiagonalModel(np.ones(4), y, loss).value_and_grad(u[None]))
     assert all(np.isfinite(result).all() for result in results)
 
 
@@ -107,11 +99,7 @@ def model_and_definition(kind, rows, size, rng):
     model = rl.TensorModel(features, y, 2, loss, weights=weights)
     return (
         model,
-        lambda x: (
-            torch.einsum("crkm,nkm->cnrk", x.reshape(len(x), 2, 3, size), torch.tensor(features))
-            .prod(3)
-            .sum(2)
-        ),
+        lambda x: torch.einsum("crkm,nkm->cnrk", x.reshape(len(x), 2, 3, size), torch.tensor(features)).prod(3).sum(2),
     )
 
 
@@ -152,15 +140,11 @@ def test_all_batches_average_to_the_full_gradient():
 def test_smoothness_is_the_top_eigenvalue_and_the_largest_row(shape):
     features = np.random.default_rng(0).standard_normal(shape)
     smoothness = rl.LinearModel(features, np.ones(shape[0]), L.Logistic()).smoothness()
-    assert smoothness.full == pytest.approx(
-        np.linalg.eigvalsh(features.T @ features / shape[0])[-1] / 4, rel=1e-5
-    )
+    assert smoothness.full == pytest.approx(np.linalg.eigvalsh(features.T @ features / shape[0])[-1] / 4, rel=1e-5)
     assert smoothness.of_batch(shape[0], 1) == pytest.approx((features**2).sum(1).max() / 4)
 
 
-@pytest.mark.parametrize(
-    "family", [rl.bases.PowerLaw(), rl.bases.BrownianMotion(), rl.bases.BrownianBridge()]
-)
+@pytest.mark.parametrize("family", [rl.bases.PowerLaw(), rl.bases.BrownianMotion(), rl.bases.BrownianBridge()])
 def test_fast_transforms_equal_the_dense_model(family):
     rng = np.random.default_rng(0)
     y, x = rng.standard_normal(50), rng.standard_normal((3, 49))

@@ -35,9 +35,7 @@ def test_compiled_normals_are_box_muller_of_philox(dtype, tolerance):
     a, b, c, d = (word.astype(float) for word in random_words(seed, 0, 3, step, np.arange(16)))
     radius, angle = np.sqrt(-2 * np.log((a + 0.5) / 2**32)), 2 * np.pi * (b + 0.5) / 2**32 - np.pi
     expected = np.concatenate([radius * np.cos(angle), radius * np.sin(angle), *normal_pair(c, d)])
-    np.testing.assert_allclose(
-        noise(seed, range(3, 4), step, (1, 64), dtype=dtype).ravel(), expected, atol=tolerance
-    )
+    np.testing.assert_allclose(noise(seed, range(3, 4), step, (1, 64), dtype=dtype).ravel(), expected, atol=tolerance)
 
 
 def test_noise_is_standard_normal(seed):
@@ -56,9 +54,7 @@ def test_noise_is_uncorrelated_across_chains_jobs_seeds_steps_modes_and_streams(
     others += [np.roll(base, shift, 2) for shift in (1, 16, 32)]
     for other in others:
         for power in (1, 2):
-            assert abs(np.corrcoef(base.ravel() ** power, other.ravel() ** power)[0, 1]) < LIMIT / np.sqrt(
-                base.size
-            )
+            assert abs(np.corrcoef(base.ravel() ** power, other.ravel() ** power)[0, 1]) < LIMIT / np.sqrt(base.size)
 
 
 def test_a_modes_noise_does_not_depend_on_the_other_modes_or_chains():

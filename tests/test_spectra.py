@@ -65,9 +65,7 @@ def test_products_are_the_largest_in_order_and_orthonormal(family, modes, dimens
 def test_nystrom_reproduces_scikit_learns_gram_matrix(ours, theirs):
     z, fresh = np.split(np.random.default_rng(0).standard_normal((130, 3)), [100])
     spectrum = rl.nystrom(ours, z, 100)
-    np.testing.assert_allclose(
-        spectrum.features(fresh, 1) @ spectrum.features(z, 1).T, theirs(fresh, z), atol=1e-6
-    )
+    np.testing.assert_allclose(spectrum.features(fresh, 1) @ spectrum.features(z, 1).T, theirs(fresh, z), atol=1e-6)
 
 
 def test_nystrom_matches_scikit_learns_on_new_rows():
@@ -88,8 +86,7 @@ def test_a_singular_gram_matrix_gives_fewer_modes(kernel):
 
 
 @pytest.mark.parametrize(
-    ("kernel", "message"),
-    [(lambda a, b: np.abs(a - b.T), "not positive"), (lambda a, b: a + 0 * b.T, "not symmetric")],
+    ("kernel", "message"), [(lambda a, b: np.abs(a - b.T), "not positive"), (lambda a, b: a + 0 * b.T, "not symmetric")]
 )
 def test_a_function_that_is_no_kernel_is_refused(kernel, message):
     with pytest.raises(rl.InputError, match=message):

@@ -17,23 +17,11 @@ FORMAT_1 = ROOT / "tests" / "formats" / "1"
 
 
 @given(
-    st.integers(1, 3),
-    st.integers(1, 4),
-    st.integers(0, 2**63 - 1),
-    st.sampled_from(["float32", "float64"]),
-    st.text(),
+    st.integers(1, 3), st.integers(1, 4), st.integers(0, 2**63 - 1), st.sampled_from(["float32", "float64"]), st.text()
 )
 def test_a_run_comes_back_as_it_was_saved(tmp_path_factory, chains, draws, seed, dtype, remark):
     run = rl.sample(
-        regression(),
-        1.0,
-        scheme="explicit",
-        chains=chains,
-        warmup=2,
-        draws=draws,
-        seed=seed,
-        dtype=dtype,
-        trace=True,
+        regression(), 1.0, scheme="explicit", chains=chains, warmup=2, draws=draws, seed=seed, dtype=dtype, trace=True
     )
     rl.save(run, path := tmp_path_factory.mktemp("store") / "run.nc", remarks=[remark])
     loaded = rl.load(path)
@@ -49,9 +37,7 @@ def test_truncated_foreign_and_newer_files_are_named(tmp_path):
     rl.save(xr.Dataset({"x": ("i", np.arange(5000.0))}), tmp_path / "whole.nc")
     (tmp_path / "cut.nc").write_bytes((tmp_path / "whole.nc").read_bytes()[:-2000])
     xr.Dataset({"x": 1}).to_netcdf(tmp_path / "foreign.nc")
-    xr.Dataset(attrs={"kind": "run", "format_version": 99, "package_version": "9.0"}).to_netcdf(
-        tmp_path / "newer.nc"
-    )
+    xr.Dataset(attrs={"kind": "run", "format_version": 99, "package_version": "9.0"}).to_netcdf(tmp_path / "newer.nc")
     for name, message in {
         "cut": "is truncated",
         "foreign": "was not written by",
@@ -73,20 +59,10 @@ def test_a_failed_write_leaves_the_old_file_and_nothing_else(tmp_path):
 @pytest.mark.parametrize("name", ["regressor", "classifier", "counts"])
 def test_models_of_format_1_predict_what_they_did(name, tmp_path):
     assert (
-        main(
-            [
-                "predict",
-                str(FORMAT_1 / f"{name}.nc"),
-                str(FORMAT_1 / "table.csv"),
-                "-o",
-                str(tmp_path / "out.csv"),
-            ]
-        )
+        main(["predict", str(FORMAT_1 / f"{name}.nc"), str(FORMAT_1 / "table.csv"), "-o", str(tmp_path / "out.csv")])
         == 0
     )
-    pd.testing.assert_frame_equal(
-        pd.read_csv(tmp_path / "out.csv"), pd.read_csv(FORMAT_1 / f"{name}.csv"), rtol=1e-7
-    )
+    pd.testing.assert_frame_equal(pd.read_csv(tmp_path / "out.csv"), pd.read_csv(FORMAT_1 / f"{name}.csv"), rtol=1e-7)
 
 
 def test_stage_files_of_format_1_open_and_still_serve():

@@ -40,15 +40,11 @@ def test_each_study_contradicts_only_the_known_slip(name, seed):
     table = found.table()
     assert np.isfinite(table[["measured", "low", "high"]]).all(axis=None)
     assert [
-        claim
-        for claim in table["claim"][table["verdict"] == "contradicted"]
-        if "× the stated threshold" not in claim
+        claim for claim in table["claim"][table["verdict"] == "contradicted"] if "× the stated threshold" not in claim
     ] == []
     assert (table["verdict"] != "inconclusive").mean() >= 0.5
     stored = found.to_tree()["charts"]
-    assert all(
-        Chart.from_dataset(stored[chart.name]).points().equals(chart.points()) for chart in found.charts
-    )
+    assert all(Chart.from_dataset(stored[chart.name]).points().equals(chart.points()) for chart in found.charts)
 
 
 @dataclass(frozen=True)

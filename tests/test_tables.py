@@ -63,9 +63,7 @@ def test_files_as_people_save_them_give_the_clean_result(text, read):
 @pytest.mark.parametrize("suffix", ["xlsx", "parquet"])
 def test_workbooks_and_parquet_give_the_clean_result(suffix, tmp_path):
     path = tmp_path / f"table.{suffix}"
-    EXPECTED.to_excel(path, index=False, startrow=2, startcol=1) if suffix == "xlsx" else EXPECTED.to_parquet(
-        path
-    )
+    EXPECTED.to_excel(path, index=False, startrow=2, startcol=1) if suffix == "xlsx" else EXPECTED.to_parquet(path)
     assert_clean(rl.read_table(path))
     path.write_bytes(path.read_bytes()[:300])
     with pytest.raises(rl.InputError, match=f"table.{suffix}: it is not a whole"):
@@ -167,10 +165,7 @@ def test_splits_keep_classes_groups_and_times_whole():
 
 
 def test_text_that_a_spreadsheet_would_run_is_made_inert(tmp_path):
-    write_csv(
-        pd.DataFrame({"=name": ["=1+1", "@x", "-2", "+a", "plain", None], "n": [-1.5] * 6}),
-        tmp_path / "out.csv",
-    )
+    write_csv(pd.DataFrame({"=name": ["=1+1", "@x", "-2", "+a", "plain", None], "n": [-1.5] * 6}), tmp_path / "out.csv")
     assert (tmp_path / "out.csv").read_text().split() == [
         "'=name,n",
         "'=1+1,-1.5",

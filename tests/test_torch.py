@@ -18,9 +18,7 @@ def test_steps_never_read_a_value_back_from_the_device():
     backend, problem = TorchBackend("float64", "cpu"), regression(loss=rl.losses.Savage())
     backend.device = torch.device("meta")
     plan = Plan(SCHEMES["postprocessed"], GradientEstimator(4, 3), 1.0, 0.1, 0, range(2), 2, 3, 2)
-    state = ChainState._make(
-        backend.put(array) for array in ChainState.at(np.zeros((2, 4)), backend.dtype, True)
-    )
+    state = ChainState._make(backend.put(array) for array in ChainState.at(np.zeros((2, 4)), backend.dtype, True))
     state, kept = ArrayLoop(problem, plan, backend, problem.precision, 1e30).run(state, 0, plan.steps)
     assert state.x.is_meta
     assert len(kept) == 3
@@ -44,9 +42,7 @@ def test_long_runs_replay_recorded_segments_correctly(on_torch):
 @pytest.mark.parametrize("options", [{}, {"temper": True}, {"scheme": "preconditioned", "batch_size": 20}])
 def test_the_adaptive_samplers_agree_with_numpy(options, on_torch):
     problem = regression(loss=rl.losses.Logistic())
-    runs = (
-        rl.sample(problem, 40.0, chains=4, warmup=6, draws=5, **options, **where) for where in ({}, on_torch)
-    )
+    runs = (rl.sample(problem, 40.0, chains=4, warmup=6, draws=5, **options, **where) for where in ({}, on_torch))
     np.testing.assert_allclose(*map(draws_of, runs), atol=1e-5)
 
 

@@ -51,17 +51,13 @@ class Wide(rl.losses.Welsch):
 
 
 def snakemake(folder, *arguments, check=True):
-    result = python(
-        "-m", "snakemake", *arguments, "--cores", "2", "--configfile", "mine.yaml", cwd=folder, check=check
-    )
+    result = python("-m", "snakemake", *arguments, "--cores", "2", "--configfile", "mine.yaml", cwd=folder, check=check)
     return result.stdout + result.stderr
 
 
 def planned(folder):
     return set(
-        re.findall(
-            r"output: (?:data/derived|reports)/([\w/.=-]+?)\.(?:nc|html)", snakemake(folder, "--dry-run")
-        )
+        re.findall(r"output: (?:data/derived|reports)/([\w/.=-]+?)\.(?:nc|html)", snakemake(folder, "--dry-run"))
     )
 
 
@@ -79,12 +75,7 @@ def project(tmp_path_factory):
 
 
 def test_only_the_users_experiments_run_and_a_second_run_has_nothing_to_do(project):
-    assert {path.name for path in (project / "data/derived").iterdir()} == {
-        "exact",
-        "own",
-        "automatic",
-        "studies",
-    }
+    assert {path.name for path in (project / "data/derived").iterdir()} == {"exact", "own", "automatic", "studies"}
     assert "Nothing to be done" in snakemake(project)
 
 
@@ -181,9 +172,7 @@ def test_breast_cancer_is_within_two_points_of_a_tuned_svc(tmp_path):
     snakemake(tmp_path, "measure")
     data, measure = (rl.load(tmp_path / f"data/derived/a/{name}.nc") for name in ("dataset", "measure"))
     z, y, test = (data[name].values for name in ("inputs", "y", "test"))
-    svc = GridSearchCV(SVC(), {"C": np.logspace(-1, 3, 5), "gamma": np.logspace(-3, 0, 4)}).fit(
-        z[~test], y[~test]
-    )
+    svc = GridSearchCV(SVC(), {"C": np.logspace(-1, 3, 5), "gamma": np.logspace(-3, 0, 4)}).fit(z[~test], y[~test])
     assert json_attr(measure, "summary")["test_error"]["accuracy"] >= svc.score(z[test], y[test]) - 0.02
 
 
@@ -194,9 +183,7 @@ def test_pages_draw_offline_on_a_phone_without_errors(project):
 
     with sync_playwright() as playwright:
         page, trouble = (
-            playwright.chromium.launch(executable_path=chromium).new_page(
-                viewport={"width": 375, "height": 700}
-            ),
+            playwright.chromium.launch(executable_path=chromium).new_page(viewport={"width": 375, "height": 700}),
             [],
         )
         page.on("console", lambda message: trouble.append(message.text))
@@ -205,17 +192,12 @@ def test_pages_draw_offline_on_a_phone_without_errors(project):
         page.on(
             "request",
             lambda request: (
-                request.is_navigation_request()
-                or request.url.startswith("data:")
-                or trouble.append(request.url)
+                request.is_navigation_request() or request.url.startswith("data:") or trouble.append(request.url)
             ),
         )
         for name, figures in {"index": 0, "exact": 8, "own": 8, "automatic": 3, "studies": 2}.items():
             page.goto((project / f"reports/{name}.html").as_uri())
-            assert (
-                page.evaluate("[...document.images].filter(image => image.naturalWidth > 100).length")
-                == figures
-            )
+            assert page.evaluate("[...document.images].filter(image => image.naturalWidth > 100).length") == figures
             assert page.evaluate("document.documentElement.scrollWidth") <= 375
             links = page.evaluate("[...document.links].map(link => link.getAttribute('href').split('#')[0])")
             assert all((project / "reports" / link).exists() for link in links)

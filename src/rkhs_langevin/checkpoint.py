@@ -24,12 +24,10 @@ from rkhs_langevin.models.problem import Problem
 
 def fingerprint(problem: Problem, *settings: Any) -> str:
     """A hash of the data, the settings and the code."""
-    parts = [__version__, source_digest(), problem.precision, *problem.model.identity(), *settings]
+    parts: list[Any] = [__version__, source_digest(), problem.precision, *problem.model.identity(), *settings]
     if not problem.model.built_in:
         # A user's function can read data that we cannot see, so its answers stand in for them.
-        probe = np.random.default_rng(0).standard_normal((2, problem.n_modes)) / np.sqrt(
-            1 + problem.precision
-        )
+        probe = np.random.default_rng(0).standard_normal((2, problem.n_modes)) / np.sqrt(1 + problem.precision)
         problem.model.reseed(0, 0, 0)
         with np.errstate(all="ignore"):
             parts += [np.asarray(answer, np.float32) for answer in problem.model.value_and_grad(probe)]
@@ -56,9 +54,7 @@ class RunWatcher(Watcher):
     def __init__(
         self, progress: bool, unit: str, folder: PathLike | None, every: float, identify: Callable[[], str]
     ) -> None:
-        self.bar = (
-            tqdm(unit=unit, mininterval=0.5 if sys.stderr.isatty() else 10, delay=1) if progress else None
-        )
+        self.bar = tqdm(unit=unit, mininterval=0.5 if sys.stderr.isatty() else 10, delay=1) if progress else None
         self.path = None if folder is None else Path(folder) / f"{identify()}.checkpoint"
         self.every = positive("checkpoint_every", every, or_zero=True)
         self.began = self.saved_at = time.monotonic()

@@ -16,9 +16,7 @@ def whole(name: str, value: Any, low: int, high: int) -> int:
 
 
 def positive(name: str, value: Any, *, or_zero: bool = False) -> float:
-    if not (
-        isinstance(value, Real) and math.isfinite(value) and (float(value) > 0 or (or_zero and value == 0))
-    ):
+    if not (isinstance(value, Real) and math.isfinite(value) and (float(value) > 0 or (or_zero and value == 0))):
         kind = "zero or positive" if or_zero else "positive"
         raise InputError(f"{name} must be finite and {kind}, not {value!r}")
     return float(value)
@@ -29,14 +27,10 @@ def finite_array(name: str, values: Any, shape: tuple[int | None, ...]) -> np.nd
     try:
         array = np.asarray(values)
         if array.dtype != np.float32:
-            array = array.astype(
-                np.float64, casting="unsafe" if array.dtype == object else "same_kind", copy=False
-            )
+            array = array.astype(np.float64, casting="unsafe" if array.dtype == object else "same_kind", copy=False)
     except (TypeError, ValueError) as error:
         raise InputError(f"{name} must hold real numbers: {error}") from None
-    if array.ndim != len(shape) or any(
-        want not in (None, got) for want, got in zip(shape, array.shape, strict=True)
-    ):
+    if array.ndim != len(shape) or any(want not in (None, got) for want, got in zip(shape, array.shape, strict=True)):
         wanted = ", ".join("any" if length is None else str(length) for length in shape)
         raise InputError(f"{name} has shape {array.shape}, where ({wanted}) is needed")
     if array.size == 0:

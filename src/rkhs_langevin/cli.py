@@ -32,16 +32,10 @@ def _parser() -> argparse.ArgumentParser:
         "--target", required=True, metavar="COLUMN", help="its name; without a header, its position from 1"
     )
     fit.add_argument("-o", "--output", type=Path, required=True, metavar="MODEL.nc")
-    fit.add_argument(
-        "--task", choices=["regression", "classification", "counts"], help="by default the target tells"
-    )
+    fit.add_argument("--task", choices=["regression", "classification", "counts"], help="by default the target tells")
     fit.add_argument("--seed", type=int, default=0)
     fit.add_argument(
-        "--holdout",
-        type=float,
-        default=0.2,
-        metavar="SHARE",
-        help="rows on which the error is measured (0.2)",
+        "--holdout", type=float, default=0.2, metavar="SHARE", help="rows on which the error is measured (0.2)"
     )
     by = fit.add_mutually_exclusive_group()
     by.add_argument("--group", metavar="COLUMN", help="hold out whole groups; this column is then no feature")
@@ -62,9 +56,7 @@ def _parser() -> argparse.ArgumentParser:
     for command in (fit, predict):
         group = command.add_argument_group("reading the table", "Needed only where a message asks for one.")
         for name, field in ReadOptions.model_fields.items():
-            many: dict[str, Any] = (
-                {"nargs": "+", "action": "extend"} if get_origin(field.annotation) is list else {}
-            )
+            many: dict[str, Any] = {"nargs": "+", "action": "extend"} if get_origin(field.annotation) is list else {}
             group.add_argument(option(name), help=field.description, default=argparse.SUPPRESS, **many)
     return parser
 
@@ -105,17 +97,13 @@ def _fit(arguments: argparse.Namespace) -> None:
 
     choices = arguments.task, arguments.seed, arguments.holdout, arguments.group, arguments.time
     summary, suspects = fit_table(
-        FitRequest(arguments.table, arguments.target.strip(), _read_options(arguments), *choices),
-        arguments.output,
+        FitRequest(arguments.table, arguments.target.strip(), _read_options(arguments), *choices), arguments.output
     )
     print(*summary_lines(summary), sep="\n")
     if arguments.suspects:
         write_csv(suspects, arguments.suspects)
     if arguments.report:
-        write_page(
-            automatic_page(arguments.table.name, "", [({}, {"fit": load(arguments.output)})]),
-            arguments.report,
-        )
+        write_page(automatic_page(arguments.table.name, "", [({}, {"fit": load(arguments.output)})]), arguments.report)
 
 
 def _predict(arguments: argparse.Namespace) -> None:
@@ -123,9 +111,7 @@ def _predict(arguments: argparse.Namespace) -> None:
     from rkhs_langevin.datasets.spreadsheet import write_csv
     from rkhs_langevin.estimators.predicting import predict_table
 
-    predictions, notes = predict_table(
-        arguments.model, arguments.table, _read_options(arguments), arguments.level
-    )
+    predictions, notes = predict_table(arguments.model, arguments.table, _read_options(arguments), arguments.level)
     write_csv(predictions, arguments.output)
     print(*notes, f"Wrote {len(predictions):,} predictions to {arguments.output}.", sep="\n")
 

@@ -39,9 +39,7 @@ def _not_a_flag(value: object) -> object:
 
 def _whole(value: object) -> object:
     """YAML reads 1e4 as text."""
-    return (
-        float(value) if isinstance(value, str) and "e" in value and value[0].isdigit() else _not_a_flag(value)
-    )
+    return float(value) if isinstance(value, str) and "e" in value and value[0].isdigit() else _not_a_flag(value)
 
 
 Number = Annotated[float, BeforeValidator(_not_a_flag)]
@@ -65,23 +63,13 @@ class SpectrumConfig(Section):
         "linear",
         "custom",
     ] = Field("power_law", description="The first five have closed forms; the others use Nyström's method.")
-    n_modes: Count = Field(
-        32, ge=1, le=MAX_MODES, description="Modes kept; for a tensor model, in each factor."
-    )
-    decay: Number = Field(
-        2.0, gt=1, description="p of `power_law`, and of a network's per-neuron eigenvalues."
-    )
-    length_scale: Number | None = Field(
-        None, gt=0, description="By default 0.2 on [0, 1], else √(number of inputs)."
-    )
+    n_modes: Count = Field(32, ge=1, le=MAX_MODES, description="Modes kept; for a tensor model, in each factor.")
+    decay: Number = Field(2.0, gt=1, description="p of `power_law`, and of a network's per-neuron eigenvalues.")
+    length_scale: Number | None = Field(None, gt=0, description="By default 0.2 on [0, 1], else √(number of inputs).")
     nu: Number = Field(1.5, gt=0, le=20, description="Smoothness of the Matérn kernels.")
-    kernel: str | None = Field(
-        None, description="For `custom`: `file.py:function`, taking two arrays of inputs."
-    )
+    kernel: str | None = Field(None, description="For `custom`: `file.py:function`, taking two arrays of inputs.")
     landmarks: Count | None = Field(None, ge=1, le=MAX_LANDMARKS, description="Rows for Nyström's method.")
-    rescale: Number | None = Field(
-        None, gt=1, description="Keep the basis and give the eigenvalues this decay (§2.3)."
-    )
+    rescale: Number | None = Field(None, gt=1, description="Keep the basis and give the eigenvalues this decay (§2.3).")
     seed: Seed = Field(0, description="Chooses the landmarks.")
 
     @model_validator(mode="after")
@@ -93,10 +81,7 @@ class SpectrumConfig(Section):
 
 class DatasetConfig(Section, ReadOptions):
     kind: (
-        Literal[
-            "regression", "classification", "counts", "breast_cancer", "diabetes", "iris", "wine", "digits"
-        ]
-        | None
+        Literal["regression", "classification", "counts", "breast_cancer", "diabetes", "iris", "wine", "digits"] | None
     ) = Field(
         None,
         description="Synthetic (the first three; `regression` unless `file` is given) or one of scikit-learn's tables.",
@@ -134,8 +119,7 @@ class DatasetConfig(Section, ReadOptions):
 
 class ModelConfig(Section):
     kind: Literal["kernel", "network", "tensor", "objective", "auto"] = Field(
-        "kernel",
-        description="`auto` learns every setting, and is the default for an experiment with only a table.",
+        "kernel", description="`auto` learns every setting, and is the default for an experiment with only a table."
     )
     loss: str = Field("squared", description=f"One of {', '.join(LOSSES)}; or `file.py:name` of a Loss.")
     scale: Number = Field(1.0, gt=0, description=f"c of the losses {', '.join(SCALED_LOSSES)}.")
@@ -147,9 +131,7 @@ class ModelConfig(Section):
     width: Count = Field(32, ge=1, le=65_536, description="Neurons of a network.")
     output_scale: Number = Field(4.0, gt=0, description="A network's aₘ is ± this times m^(−0.6).")
     rank: Count = Field(2, ge=1, le=1000, description="Terms of a tensor model.")
-    objective: str | None = Field(
-        None, description="For `objective`: `file.py:function`, from a Spectrum to a Model."
-    )
+    objective: str | None = Field(None, description="For `objective`: `file.py:function`, from a Spectrum to a Model.")
 
     @model_validator(mode="after")
     def _objective_goes_with_its_kind(self) -> Self:
@@ -185,9 +167,7 @@ class TrainConfig(ComputeConfig):
     )
     scheme: str = Field("semi_implicit", description=f"One of {', '.join(SCHEMES)}; or `file.py:function`.")
     step_size: Number | None = Field(None, gt=0, description="η; by default a stable one for the batch size.")
-    batch_size: Count | None = Field(
-        None, ge=1, le=MAX_ROWS, description="For sgld and svrg; by default up to 32."
-    )
+    batch_size: Count | None = Field(None, ge=1, le=MAX_ROWS, description="For sgld and svrg; by default up to 32.")
     svrg_period: Count | None = Field(None, ge=1, le=MAX_STEPS, description="By default rows / batch_size.")
     chains: Count = Field(16, ge=1, le=MAX_CHAINS, description="Chains in all.")
     warmup: Count | None = Field(
@@ -223,9 +203,7 @@ class MinimizeConfig(ComputeConfig):
 
 
 class ReferenceConfig(ComputeConfig):
-    max_steps: Count = Field(
-        20_000, ge=0, le=MAX_STEPS, description="The exact sampler's budget; 0 to go without."
-    )
+    max_steps: Count = Field(20_000, ge=0, le=MAX_STEPS, description="The exact sampler's budget; 0 to go without.")
     temper: bool | None = Field(None, description="Whether to temper; by default, if the chains disagree.")
 
 
@@ -251,9 +229,7 @@ class RunConfig(Section):
                     "an automatic model needs `dataset.file`, without `outliers`, `label_noise` or `positive`"
                 )
             return self
-        implied = (
-            "classification" if model.loss in LABEL_LOSSES else "counts" if model.loss == "poisson" else None
-        )
+        implied = "classification" if model.loss in LABEL_LOSSES else "counts" if model.loss == "poisson" else None
         if implied and (dataset.task or implied) != implied:
             raise ValueError(f"`loss: {model.loss}` is for {implied}, and the dataset is for {dataset.task}")
         dataset.task = dataset.task or implied  # type: ignore[assignment]
@@ -271,15 +247,11 @@ class RunConfig(Section):
 
 class StudiesConfig(Section):
     run: list[Literal[STUDIES]] = Field(list(STUDIES), description="The studies to run.")  # type: ignore[valid-type]
-    effort: Number = Field(
-        1.0, ge=0.1, le=1000, description="Multiplies the chains; intervals shrink with its root."
-    )
+    effort: Number = Field(1.0, ge=0.1, le=1000, description="Multiplies the chains; intervals shrink with its root.")
     seed: Seed = Field(0, description="For the noise and the batches.")
     schemes: list[str] = Field(
         ["semi_implicit", "postprocessed"],
         min_length=1,
         description="What `schemes` compares: names, or `file.py:function`.",
     )
-    problem: str | None = Field(
-        None, description="The experiment whose problem `schemes` uses; by default its own."
-    )
+    problem: str | None = Field(None, description="The experiment whose problem `schemes` uses; by default its own.")

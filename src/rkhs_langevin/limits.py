@@ -27,6 +27,4 @@ def usable_memory() -> int:
 
 def require_memory(size: float, what: str, remedy: str) -> None:
     if size > (usable := usable_memory()):
-        raise InputError(
-            f"{what} would take {size / 1e9:,.1f} GB, and {usable / 1e9:,.1f} GB is usable here: {remedy}"
-        )
+        raise InputError(f"{what} would take {size / 1e9:,.1f} GB, and {usable / 1e9:,.1f} GB is usable here: {remedy}")

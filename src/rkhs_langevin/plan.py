@@ -70,9 +70,7 @@ class Plan:
         for name, entries in pages.items():
             description = project.experiments[name][0].config.description
             files = sorted({path for entry in entries for path in entry["files"].values()})
-            self.jobs[name] = Job(
-                "page", {"name": name, "description": description, "runs": entries}, {"files": files}
-            )
+            self.jobs[name] = Job("page", {"name": name, "description": description, "runs": entries}, {"files": files})
         studies = self._add_studies(project, project.studies) if project.studies else []
         results = {
             name: [entry["files"].get("measure") or entry["files"]["fit"] for entry in runs]
@@ -122,10 +120,7 @@ class Plan:
         def sampler(stage: str, section: str, steps: float, draws: float) -> Job:
             compute = getattr(config, section)
             chains, batch = getattr(compute, "chains", 24), getattr(compute, "batch_size", None) or rows
-            estimates = (
-                chains * steps * modes * (4 * batch + 50) / FLOPS,
-                memory + 32e-6 * chains * draws * modes,
-            )
+            estimates = (chains * steps * modes * (4 * batch + 50) / FLOPS, memory + 32e-6 * chains * draws * modes)
             return Job(stage, _dump(config, "model", section), inputs, *estimates, compute)
 
         files["train"] = self._add_train(
@@ -134,9 +129,7 @@ class Plan:
         if config.model.lam or config.model.lam0:
             job = sampler("minimize", "minimize", 500 * config.minimize.max_rounds, 50)
             files["minimum"] = self._add(run, "minimum", (*PROBLEM, "minimize"), job)
-            if config.reference.max_steps and not (
-                config.model.kind == "kernel" and config.model.loss == "squared"
-            ):
+            if config.reference.max_steps and not (config.model.kind == "kernel" and config.model.loss == "squared"):
                 job = sampler("reference", "reference", config.reference.max_steps, 2000)
                 files["reference"] = self._add(run, "reference", (*PROBLEM, "reference"), job)
         draws = config.train.chains * (config.train.draws or 1000)
@@ -174,12 +167,8 @@ class Plan:
             settings["dimension"] = config.dataset.dimension
         else:
             landmarks = min(rows, config.spectrum.landmarks or max(1000, 2 * modes))
-            job = Job(
-                "spectrum", settings, {**kernel, **files}, 10 * landmarks**3 / FLOPS, 48e-6 * landmarks**2
-            )
-        files["spectrum"] = self._add(
-            run, "spectrum", sections + ("dataset",) * ("dataset" in job.inputs), job
-        )
+            job = Job("spectrum", settings, {**kernel, **files}, 10 * landmarks**3 / FLOPS, 48e-6 * landmarks**2)
+        files["spectrum"] = self._add(run, "spectrum", sections + ("dataset",) * ("dataset" in job.inputs), job)
         plugins = sorted(filter(None, map(plugin_file, (config.model.loss, config.model.objective))))
         return files, {**files, **kernel, "model_code": plugins}
 
@@ -195,9 +184,7 @@ class Plan:
             estimates = whole.seconds / train.jobs, whole.megabytes
             job = Job("train", {**whole.settings, "chains": chains}, whole.inputs, *estimates, train)
             parts.append(self._add(run, "parts/train", sections, job, f".{part}"))
-        return self._add(
-            run, "train", sections, Job("merge", whole.settings, {"parts": parts}, 0, whole.megabytes)
-        )
+        return self._add(run, "train", sections, Job("merge", whole.settings, {"parts": parts}, 0, whole.megabytes))
 
     def _add_studies(self, project: Project, studies: StudiesConfig) -> list[str]:
         for name in studies.run:

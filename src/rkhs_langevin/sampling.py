@@ -68,11 +68,7 @@ def sample(
         raise unknown("scheme", scheme, [*ADAPTIVE, *SCHEMES])
     gradient = GradientEstimator.checked(problem.model, batch_size, svrg_period)
     _check_scheme(problem, scheme, gradient, step_size, temper, trace)
-    count = (
-        _default_chains(problem, scheme, batch_size)
-        if chains is None
-        else whole("chains", chains, 1, MAX_CHAINS)
-    )
+    count = _default_chains(problem, scheme, batch_size) if chains is None else whole("chains", chains, 1, MAX_CHAINS)
     first = whole("first_chain", first_chain, 0, MAX_CHAINS)
     request = _Request(
         problem,
@@ -105,9 +101,7 @@ def sample(
         return fingerprint(problem, {**settings, "draws": stops}, scheme, start, device and device[:3])
 
     with thread_limit(threads):
-        watcher = RunWatcher(
-            progress, "draw" if scheme in ADAPTIVE else "step", checkpoint, checkpoint_every, identify
-        )
+        watcher = RunWatcher(progress, "draw" if scheme in ADAPTIVE else "step", checkpoint, checkpoint_every, identify)
         if scheme in ADAPTIVE:
             groups, found = _adaptive(request, name, start, stopping, temper, watcher)
         else:
@@ -132,19 +126,13 @@ class _Request:
     thin: int
 
     def settings(self) -> dict[str, Any]:
-        plain = {
-            name: getattr(self, name) for name in ("beta", "seed", "step_size", "warmup", "draws", "thin")
-        }
+        plain = {name: getattr(self, name) for name in ("beta", "seed", "step_size", "warmup", "draws", "thin")}
         chains = {"chains": len(self.chains), "first_chain": self.chains.start}
         ridge = {"lam": self.problem.lam, "lam0": self.problem.lam0}
         return {**plain, **chains, **ridge, **vars(self.gradient), "dtype": self.backend.dtype.name}
 
     def posterior(self, x: np.ndarray) -> xr.Dataset:
-        coords = {
-            "chain": np.array(self.chains),
-            "draw": np.arange(x.shape[1]),
-            "mode": np.arange(x.shape[2]),
-        }
+        coords = {"chain": np.array(self.chains), "draw": np.arange(x.shape[1]), "mode": np.arange(x.shape[2])}
         return xr.Dataset({"x": (("chain", "draw", "mode"), x), **self.problem.derived(x)}, coords)
 
 
@@ -163,19 +151,13 @@ def _default_chains(problem: Problem, scheme: Any, batch_size: int | None) -> in
 
 
 def _check_scheme(
-    problem: Problem,
-    scheme: Any,
-    gradient: GradientEstimator,
-    step_size: Any,
-    temper: bool | None,
-    trace: bool,
+    problem: Problem, scheme: Any, gradient: GradientEstimator, step_size: Any, temper: bool | None, trace: bool
 ) -> None:
     model = problem.model
     refusals = {
         "a batch_size gives biased draws, so it needs a scheme chosen for it: 'preconditioned' for large n, "
         "or 'semi_implicit', 'postprocessed' or 'explicit'": scheme == "hmc" and gradient.batch_size,
-        "hmc tunes its own step: leave step_size out, or choose a fixed-step scheme": scheme == "hmc"
-        and step_size,
+        "hmc tunes its own step: leave step_size out, or choose a fixed-step scheme": scheme == "hmc" and step_size,
         "a stochastic objective needs a fixed-step scheme, such as 'semi_implicit'": scheme in ADAPTIVE
         and model.stochastic,
         "this problem has no gradient, so only the default scheme can run it": scheme != "hmc"
@@ -210,11 +192,7 @@ def _fixed_step(
         run = run_fixed_step(problem, plan, request.backend, start, trace=trace, watcher=watcher)
     except DivergenceError as error:
         stable = stable_step(problem, plan, start) if request.step_size else plan.step_size
-        advice = (
-            f"a stable step_size is {stable:.3g}"
-            if stable < plan.step_size
-            else f"try {plan.step_size / 10:.3g}"
-        )
+        advice = f"a stable step_size is {stable:.3g}" if stable < plan.step_size else f"try {plan.step_size / 10:.3g}"
         raise DivergenceError(f"{error}; {advice}", error.step, error.chain) from None
     by_mode = ("chain", "mode")
     groups = {
@@ -230,12 +208,7 @@ def _fixed_step(
 
 
 def _adaptive(
-    request: _Request,
-    scheme: str,
-    start: np.ndarray,
-    stopping: Stopping,
-    temper: bool | None,
-    watcher: RunWatcher,
+    request: _Request, scheme: str, start: np.ndarray, stopping: Stopping, temper: bool | None, watcher: RunWatcher
 ) -> tuple[Groups, dict[str, Any]]:
     problem, batch_size = request.problem, request.gradient.batch_size
     target, moves = (
@@ -268,9 +241,7 @@ def _adaptive(
         found |= _checked_bias(ensemble, run.x)
     else:
         statistics = {"loss": run.loss, "acceptance_rate": run.acceptance}
-        groups["sample_stats"] = xr.Dataset(
-            {name: (("chain", "draw"), array) for name, array in statistics.items()}
-        )
+        groups["sample_stats"] = xr.Dataset({name: (("chain", "draw"), array) for name, array in statistics.items()})
     if mixing:
         found |= {"ess": mixing.ess, "rhat": mixing.rhat, "converged": int(stopping.met(mixing))}
         if not found["converged"]:
@@ -286,9 +257,7 @@ def _checked_bias(ensemble: control_variates.MinibatchEnsemble, x: np.ndarray) -
     with np.errstate(all="ignore"):
         bias = ensemble.bias(x)
     if ensemble.tuning.not_finite or not abs(bias["variance_bias"]) < 10:
-        raise DivergenceError(
-            "the minibatch chains diverged: raise batch_size, lower step_size, or use scheme='hmc'"
-        )
+        raise DivergenceError("the minibatch chains diverged: raise batch_size, lower step_size, or use scheme='hmc'")
     if bias["mean_bias"] > 0.25 or abs(bias["variance_bias"]) > 0.1 + 3 * bias["variance_bias_error"]:
         message = (
             f"the minibatch draws are biased: means by up to {bias['mean_bias']:.2f} sd, variances by "

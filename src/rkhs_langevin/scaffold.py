@@ -20,9 +20,7 @@ def create_project(folder: Path) -> None:
         ROOT / "Snakefile",
         *(path for name in ("config", "examples", "profiles") for path in (ROOT / name).rglob("*.*")),
     ]
-    copies = {
-        source: folder / source.relative_to(ROOT) for source in sources if "__pycache__" not in source.parts
-    }
+    copies = {source: folder / source.relative_to(ROOT) for source in sources if "__pycache__" not in source.parts}
     if existing := [copy for copy in copies.values() if copy.exists()]:
         raise InputError(f"{existing[0]} already exists, so nothing was written")
     (folder / "data" / "raw").mkdir(parents=True, exist_ok=True)

@@ -16,9 +16,7 @@ def save(data: xr.DataTree | xr.Dataset, path: PathLike, kind: str = "run", **at
     """Write `data` whole or not at all. Attributes that are not numbers or text are stored as JSON."""
     tree = data.copy() if isinstance(data, xr.DataTree) else xr.DataTree(data)
     stamps = {"kind": kind, "format_version": FORMAT_VERSION, "package_version": __version__}
-    encoded = {
-        name: json.dumps(value) if isinstance(value, dict | list) else value for name, value in attrs.items()
-    }
+    encoded = {name: json.dumps(value) if isinstance(value, dict | list) else value for name, value in attrs.items()}
     tree.attrs = {**tree.attrs, **encoded, **stamps}
     try:
         with replacing(path) as partial:
@@ -34,9 +32,7 @@ def load(path: PathLike, kind: str | None = None) -> xr.DataTree:
     except FileNotFoundError:
         raise InputError(f"{path}: no such file") from None
     except (OSError, RuntimeError, ValueError) as error:
-        raise InputError(
-            f"{path} is truncated, or not a netCDF file ({getattr(error, 'strerror', error)})"
-        ) from None
+        raise InputError(f"{path} is truncated, or not a netCDF file ({getattr(error, 'strerror', error)})") from None
     if not {"format_version", "kind", "package_version"} <= set(tree.attrs):
         raise InputError(f"{path} was not written by rkhs-langevin")
     if tree.attrs["format_version"] > FORMAT_VERSION:

@@ -64,9 +64,7 @@ def _check_size(raw: Any) -> None:
     pending, seen = [(raw, 0)], 0
     while pending:
         value, depth = pending.pop()
-        children = (
-            list(value.values()) if isinstance(value, dict) else value if isinstance(value, list) else []
-        )
+        children = list(value.values()) if isinstance(value, dict) else value if isinstance(value, list) else []
         seen += len(children)
         if depth > MAX_NESTING or seen > MAX_CONFIG_VALUES:
             raise InputError(
@@ -94,17 +92,13 @@ def _expand(name: str, body: dict[str, Any], budget: int) -> list[Run]:
         raise InputError(f"{where} takes the config past {MAX_RUNS:,} runs")
     runs: dict[str, Run] = {}
     for point in itertools.product(*axes.values()):
-        settings = {
-            section: dict(values) if isinstance(values, dict) else values for section, values in body.items()
-        }
+        settings = {section: dict(values) if isinstance(values, dict) else values for section, values in body.items()}
         for (section, key), value in zip(axes, point, strict=True):
             settings[section][key] = value
         config = _validated(RunConfig, settings, where)
         _check_names(config, where)
         values = {f"{section}.{key}": getattr(getattr(config, section), key) for section, key in axes}
-        runs.setdefault(
-            config.model_dump_json(), Run(name, config, {k: v for k, v in values.items() if v is not None})
-        )
+        runs.setdefault(config.model_dump_json(), Run(name, config, {k: v for k, v in values.items() if v is not None}))
     return list(runs.values())
 
 
@@ -131,10 +125,10 @@ def _annotation(model: Any, location: tuple[Any, ...]) -> Any:
     return model
 
 
-def _choices(annotation: Any) -> list[str]:
+def choices(annotation: Any) -> list[str]:
     if get_origin(annotation) is Literal:
         return list(get_args(annotation))
-    return [choice for part in get_args(annotation) for choice in _choices(part)]
+    return [choice for part in get_args(annotation) for choice in choices(part)]
 
 
 def _validated(model: type[BaseModel], settings: dict[str, Any], where: str) -> Any:
@@ -148,7 +142,7 @@ def _validated(model: type[BaseModel], settings: dict[str, Any], where: str) -> 
         if homes := [name for name in model.model_fields if _annotation(model, (name, location[-1]))]:
             problem = f"this key belongs under {' or '.join(homes)}"
     elif first["type"] == "literal_error":
-        problem = str(unknown("value", first["input"], _choices(_annotation(model, location))))
+        problem = str(unknown("value", first["input"], choices(_annotation(model, location))))
     elif not isinstance(first["input"], dict):
         problem += f" (it is {first['input']!r})"
     raise InputError(f"{'.'.join([where, *map(str, location)])}: {problem}")
@@ -167,9 +161,7 @@ def _check_plugin(name: str | None, built_in: tuple[str, ...], where: str) -> No
     if name is None or name in built_in:
         return
     if not (path := plugin_file(name)):
-        raise InputError(
-            f"{where}: {unknown('value', name, built_in) if built_in else 'write it as file.py:name'}"
-        )
+        raise InputError(f"{where}: {unknown('value', name, built_in) if built_in else 'write it as file.py:name'}")
     if not Path(path).is_file():
         raise InputError(f"{where}: there is no file {path}")
 

@@ -1,7 +1,12 @@
 use rule make_dataset as write_page with:
     output:
         report("reports/{job}.html", category="Pages"),
-        report(directory("reports/figures/{job}"), patterns=["{figure}.pdf"], category="Figures", subcategory="{job}"),
+        report(
+            directory("reports/figures/{job}"),
+            patterns=["{figure}.pdf"],
+            category="Figures",
+            subcategory="{job}",
+        ),
     wildcard_constraints:
         job=plan.pattern("page"),
 

@@ -34,9 +34,7 @@ def subroutine(function: Function) -> Function:
 def source_digest() -> str:
     """A hash of the numerical code, and of the libraries and processor that run it."""
     package = Path(__file__).parents[1]
-    files = sorted(
-        path for folder in ("backends", "models", "dynamics") for path in (package / folder).glob("*.py")
-    )
+    files = sorted(path for folder in ("backends", "models", "dynamics") for path in (package / folder).glob("*.py"))
     machine = f"{numba.__version__} {np.__version__} {binding.get_host_cpu_features().flatten()}"
     return hashlib.sha256(b"".join(path.read_bytes() for path in files) + machine.encode()).hexdigest()[:12]
 
@@ -47,9 +45,7 @@ def compile_kernel(function: Callable[..., Any], signature: Any, label: str) -> 
     Numba names cache files by qualified name and does not notice edits to the functions called. A name
     of its own for each variant and source version keeps stale code out and parallel jobs apart.
     """
-    clone = FunctionType(
-        function.__code__, function.__globals__, function.__name__, None, function.__closure__
-    )
+    clone = FunctionType(function.__code__, function.__globals__, function.__name__, None, function.__closure__)
     clone.__qualname__ = f"{function.__name__}_{label}_{source_digest()}"
     return numba.njit(signature, cache=True, nogil=True, **OPTIONS)(clone)
 

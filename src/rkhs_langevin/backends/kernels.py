@@ -33,7 +33,7 @@ class KernelData(NamedTuple):
         dimensions = {"matrix": 2, "forward": 3, "backward": 3}
         fields = (arrays.get(name, np.empty((0,) * dimensions.get(name, 1))) for name in cls._fields[:-1])
         return cls._make(
-            [*(np.require(field, dtype, "CW") for field in fields), np.array(loss_parameters, float)]
+            [*(np.require(field, dtype, ["C", "W"]) for field in fields), np.array(loss_parameters, float)]
         )
 
 
@@ -57,9 +57,7 @@ def signatures(dtype: np.dtype) -> tuple[Any, Any, Any]:
     doubles = array_type(float, 1)
     loss = types.FunctionType(types.float64(vector, vector, vector, doubles, types.float64, types.boolean))
     data = types.NamedTuple([vector] * 4 + [matrix, panels, panels, doubles], KernelData)
-    model = types.FunctionType(
-        types.none(loss, data, matrix, array_type(np.int32, 2), matrix, doubles, matrix)
-    )
+    model = types.FunctionType(types.none(loss, data, matrix, array_type(np.int32, 2), matrix, doubles, matrix))
     return loss, data, model
 
 
@@ -72,9 +70,7 @@ def model_kernel(function: Callable[..., None], dtype: np.dtype) -> Any:
 def loss_kernel(name: str, value: Any, slope: Any, n_parameters: int, dtype: np.dtype) -> Any:
     formula(value), formula(slope)
 
-    def apply_loss(
-        u: Array, y: Array, weights: Array, parameters: Array, scale: float, with_value: bool
-    ) -> float:
+    def apply_loss(u: Array, y: Array, weights: Array, parameters: Array, scale: float, with_value: bool) -> float:
         """Overwrite the predictions `u` with scale·w·ℓ′, and return Σ scale·w·ℓ if asked."""
         fixed = to_fixed_tuple(parameters, n_parameters)
         result = 0.0

@@ -230,9 +230,7 @@ def _loader(count: Callable[[Any], int], masked: bool) -> Any:
                     builder.store(builder.load(address, typ=vector, align=1), result)
                 with part:
                     arguments = [address, _I32(1), _mask(builder, remaining, kind.count), vector(None)]
-                    builder.store(
-                        _call(builder, f"llvm.masked.load.{_suffix(kind)}.p0", vector, arguments), result
-                    )
+                    builder.store(_call(builder, f"llvm.masked.load.{_suffix(kind)}.p0", vector, arguments), result)
             return builder.load(result)
 
         return kind(array, types.intp), emit

@@ -56,9 +56,7 @@ def fill_normal(out: Array, seed: int, stream: int, chain: int, step: int, subst
     scale = 1 / math.sqrt(substeps)
     for fine in range(substeps):
         for start in range(0, len(out), BLOCK):
-            a, b, c, d = random_words(
-                seed, stream, chain, step * substeps + fine, lane_numbers() + start // 4
-            )
+            a, b, c, d = random_words(seed, stream, chain, step * substeps + fine, lane_numbers() + start // 4)
             first_pair = normal_pair(converted(a, out), converted(b, out))
             normals = first_pair + normal_pair(converted(c, out), converted(d, out))
             for word in range(4):
@@ -88,17 +86,13 @@ def fill_batch(rows: Array, seed: int, chain: int, step: int, uniforms: Array, t
         taken[row] = False
 
 
-def _normal_block(
-    out: Array, seed: int, stream: int, first_chain: int, first_step: int, substeps: int
-) -> None:
+def _normal_block(out: Array, seed: int, stream: int, first_chain: int, first_step: int, substeps: int) -> None:
     for step in range(out.shape[0]):
         for chain in range(out.shape[1]):
             fill_normal(out[step, chain], seed, stream, first_chain + chain, first_step + step, substeps)
 
 
-def _batch_block(
-    out: Array, seed: int, first_chain: int, first_step: int, uniforms: Array, taken: Array
-) -> None:
+def _batch_block(out: Array, seed: int, first_chain: int, first_step: int, uniforms: Array, taken: Array) -> None:
     for step in range(out.shape[0]):
         for chain in range(out.shape[1]):
             fill_batch(out[step, chain], seed, first_chain + chain, first_step + step, uniforms, taken)
@@ -112,9 +106,7 @@ def normal_kernel(dtype: np.dtype) -> Any:
 @cache
 def _batch_kernel() -> Any:
     scratch = array_type(float, 1), array_type(bool, 1)
-    return compile_kernel(
-        _batch_block, types.none(array_type(np.int32, 3), *[types.int64] * 3, *scratch), "rows"
-    )
+    return compile_kernel(_batch_block, types.none(array_type(np.int32, 3), *[types.int64] * 3, *scratch), "rows")
 
 
 class Batches:

@@ -62,9 +62,7 @@ def in_shares(task: Callable[[slice], None], count: int, work: float) -> None:
         task(slice(0, count))
         return
     first, *others = (slice(count * i // parts, count * (i + 1) // parts) for i in range(parts))
-    futures = [
-        _pool(os.getpid(), threads - 1).submit(copy_context().run, _alone, task, share) for share in others
-    ]
+    futures = [_pool(os.getpid(), threads - 1).submit(copy_context().run, _alone, task, share) for share in others]
     try:
         copy_context().run(_alone, task, first)
     finally:

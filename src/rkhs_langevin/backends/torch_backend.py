@@ -29,13 +29,9 @@ class TorchBackend(Backend):
 
     def put(self, values: Any, exact: bool = False) -> Array:
         array = np.asarray(values)
-        tensor = torch.tensor(
-            array, dtype=self.torch_dtype if array.dtype.kind == "f" and not exact else None
-        )
+        tensor = torch.tensor(array, dtype=self.torch_dtype if array.dtype.kind == "f" and not exact else None)
         # A copy from pinned memory does not wait for the device.
-        return (
-            tensor.pin_memory().to(self.device, non_blocking=True) if self.on_gpu else tensor.to(self.device)
-        )
+        return tensor.pin_memory().to(self.device, non_blocking=True) if self.on_gpu else tensor.to(self.device)
 
     def get(self, array: Array) -> np.ndarray:
         return array.cpu().numpy()
@@ -47,9 +43,7 @@ class TorchBackend(Backend):
         fine_step = step * substeps + self._range(0, steps * substeps).view(-1, 1, 1, 1)
         chain = self._range(chains.start, chains.stop).view(-1, 1, 1)
         counter = self._range(0, math.ceil(modes / BLOCK) * LANES).view(-1, LANES)
-        a, b, c, d = (
-            word.to(self.torch_dtype) for word in random_words(seed, int(stream), chain, fine_step, counter)
-        )
+        a, b, c, d = (word.to(self.torch_dtype) for word in random_words(seed, int(stream), chain, fine_step, counter))
         normals = torch.stack([*normal_pair(a, b), *normal_pair(c, d)], dim=-2)
         return normals.view(steps, substeps, len(chains), -1)[..., :modes].sum(1) / math.sqrt(substeps)
 

@@ -38,22 +38,13 @@ def typed_columns(
 ) -> dict[str, pd.Series]:
     """The cells' index is their line. `kinds` fixes what some columns must be."""
     cells = {name: without_missing(column, options) for name, column in columns.items()}
-    values = {
-        name: column[~column.str.lower().isin(MISSING_NUMBER)].dropna() for name, column in cells.items()
-    }
-    kinds = {
-        name: _kind(name, values[name], "category" if name in options.text else kinds.get(name))
-        for name in cells
-    }
+    values = {name: column[~column.str.lower().isin(MISSING_NUMBER)].dropna() for name, column in cells.items()}
+    kinds = {name: _kind(name, values[name], "category" if name in options.text else kinds.get(name)) for name in cells}
     numeric = {name: values[name] for name in cells if kinds[name] == "number"}
     decimal = options.decimal or _decimal_mark(numeric, delimiter)
     for name, kind in kinds.items():
         if kind != "category":
-            parsed = (
-                _numbers(name, values[name], decimal)
-                if kind == "number"
-                else _dates(name, values[name], options)
-            )
+            parsed = _numbers(name, values[name], decimal) if kind == "number" else _dates(name, values[name], options)
             cells[name] = parsed.reindex(cells[name].index)
     return cells
 
@@ -74,9 +65,7 @@ def _kind(name: str, cells: pd.Series, required: str | None) -> str:
         if required or fits.mean() >= 0.5 or (cells[fits].nunique() >= 5 and cells[~fits].nunique() <= 3):
             remedies = f"{option('missing')} if it means a missing value, {option('skip_lines')} to leave the line out"
             others = "" if required else f", {option('text')} or {option('drop')} if the column is no {kind}"
-            raise InputError(
-                f"{_at(name, cells[~fits])} among {kind}s: correct it, or give {remedies}{others}"
-            )
+            raise InputError(f"{_at(name, cells[~fits])} among {kind}s: correct it, or give {remedies}{others}")
     return "category"
 
 
@@ -87,24 +76,16 @@ def _decimal_mark(columns: dict[str, pd.Series], delimiter: str) -> str:
             return mark
     for name, cells in columns.items():
         if (doubtful := cells[cells.str.contains("[.,]" if delimiter == ";" else ",")]).size:
-            raise InputError(
-                f"{_at(name, doubtful)}, where the mark may be decimal or not: give {option('decimal')}"
-            )
+            raise InputError(f"{_at(name, doubtful)}, where the mark may be decimal or not: give {option('decimal')}")
     return "."
 
 
 def _numbers(name: str, cells: pd.Series, decimal: str) -> pd.Series:
     if (wrong := cells[~cells.str.fullmatch(NUMBER[decimal])]).size:
-        raise InputError(
-            f"{_at(name, wrong)}, but the decimal mark is {decimal!r}: write all numbers one way"
-        )
+        raise InputError(f"{_at(name, wrong)}, but the decimal mark is {decimal!r}: write all numbers one way")
     plain = cells
     if decimal == "," or cells.str.contains(r"[^\d.eE+-]").any():
-        plain = (
-            cells.str.replace("−", "-")
-            .str.replace(rf"[^\d{decimal}eE+-]", "", regex=True)
-            .str.replace(",", ".")
-        )
+        plain = cells.str.replace("−", "-").str.replace(rf"[^\d{decimal}eE+-]", "", regex=True).str.replace(",", ".")
     numbers = plain.astype("float64[pyarrow]").astype(float) / np.where(cells.str.endswith("%"), 100, 1)
     if (wrong := cells[np.isinf(numbers)]).size:
         raise InputError(f"{_at(name, wrong)}, which is too large to be a finite number")
@@ -116,15 +97,11 @@ def _dates(name: str, cells: pd.Series, options: ReadOptions) -> pd.Series:
     first, second = cells[loose].str.extract(DAY_AND_MONTH).astype(int).to_numpy().T
     order = options.dates or ("dmy" if (first > 12).any() else "mdy" if (second > 12).any() else None)
     if order is None and (doubtful := cells[loose][first != second]).size:
-        raise InputError(
-            f"{_at(name, doubtful)}, where day or month may come first: give {option('dates')} dmy or mdy"
-        )
+        raise InputError(f"{_at(name, doubtful)}, where day or month may come first: give {option('dates')} dmy or mdy")
     if (wrong := cells[loose][(second if order == "dmy" else first) > 12]).size:
         raise InputError(f"{_at(name, wrong)}, which does not fit the order {order}")
     parts = (
-        pd.to_datetime(cells[rows], format="mixed", dayfirst=dayfirst, errors="coerce", utc=True).dt.as_unit(
-            "us"
-        )
+        pd.to_datetime(cells[rows], format="mixed", dayfirst=dayfirst, errors="coerce", utc=True).dt.as_unit("us")
         for rows, dayfirst in ((loose, order == "dmy"), (~loose, False))
     )
     dates = pd.concat(parts).reindex(cells.index).dt.tz_localize(None)

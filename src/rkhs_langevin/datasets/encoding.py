@@ -86,9 +86,7 @@ class Encoder:
     def transform(self, frame: pd.DataFrame) -> np.ndarray:
         """A category not seen in training, or missing, marks none of its column's levels."""
         if absent := [column.name for column in self.columns if column.name not in frame]:
-            raise InputError(
-                f"the table lacks the column{'s' * (len(absent) > 1)} {', '.join(map(repr, absent))}"
-            )
+            raise InputError(f"the table lacks the column{'s' * (len(absent) > 1)} {', '.join(map(repr, absent))}")
         parts = [np.empty((len(frame), 0))]
         for column in self.columns:
             if column.kind == "category":
@@ -106,17 +104,13 @@ class Encoder:
             Column(name, kind, float(np.nanmedian(numbers)), flagged=gaps >= max(3, 0.02 * len(numbers)))
         )
         if gaps:
-            self.notes.append(
-                f"Imputed {gaps:,} missing value{'s' * (gaps > 1)} of {name!r} with its median."
-            )
+            self.notes.append(f"Imputed {gaps:,} missing value{'s' * (gaps > 1)} of {name!r} with its median.")
 
     def _add_category(self, name: str, text: pd.Series) -> None:
         counts = text.value_counts().sort_index().sort_values(ascending=False, kind="stable")
         self.columns.append(Column(name, "category", levels=sorted(counts.index[:MAX_LEVELS])))
         if len(counts) > MAX_LEVELS:
-            self.notes.append(
-                f"Kept the {MAX_LEVELS} commonest of the {len(counts):,} categories of {name!r}."
-            )
+            self.notes.append(f"Kept the {MAX_LEVELS} commonest of the {len(counts):,} categories of {name!r}.")
         if gaps := int(text.isna().sum()):
             self.notes.append(f"Treated {gaps:,} missing value{'s' * (gaps > 1)} of {name!r} as a category.")
 
@@ -130,11 +124,7 @@ def _useless(name: str, values: pd.Series, kind: str, find_ids: bool) -> str | N
         return "it looks like an id or free text" if distinct > max(10, len(present) / 2) else None
     if find_ids and kind == "number" and distinct > 10 and (present % 1 == 0).all():
         # A gapless count is an id under a name such as "Sample Number", and a measurement under "year".
-        counts_up = (
-            present.min() <= 1 and present.max() <= 1.6 * distinct and (present.diff() > 0).mean() > 0.9
-        )
-        if (_ID_NAME.search(name) and distinct > len(present) / 3) or (
-            _COUNTER_NAME.search(name) and counts_up
-        ):
+        counts_up = present.min() <= 1 and present.max() <= 1.6 * distinct and (present.diff() > 0).mean() > 0.9
+        if (_ID_NAME.search(name) and distinct > len(present) / 3) or (_COUNTER_NAME.search(name) and counts_up):
             return "it looks like an id"
     return None

@@ -8,12 +8,8 @@ from pydantic import BaseModel, ConfigDict, Field
 class ReadOptions(BaseModel):
     model_config = ConfigDict(extra="forbid", coerce_numbers_to_str=True, allow_inf_nan=False)
 
-    header_line: int | None = Field(
-        None, ge=0, description="The line that holds the column names; 0 for none."
-    )
-    delimiter: str | None = Field(
-        None, min_length=1, max_length=1, description="The character between cells."
-    )
+    header_line: int | None = Field(None, ge=0, description="The line that holds the column names; 0 for none.")
+    delimiter: str | None = Field(None, min_length=1, max_length=1, description="The character between cells.")
     decimal: Literal[".", ","] | None = Field(None, description="The decimal mark.")
     dates: Literal["dmy", "mdy"] | None = Field(None, description="The order of dates such as 01/02/2024.")
     encoding: str = Field("utf-8-sig", description="The text encoding, such as cp1252 or utf-16.")

@@ -18,9 +18,7 @@ def text_records(path: Path, options: ReadOptions) -> tuple[Iterator[Record], st
     """The records, and the delimiter: the one that splits most of the first lines equally."""
 
     def agreement(delimiter: str) -> int:
-        widths = Counter(
-            len(cells) for _, cells in islice(_split(path, options, delimiter, strict=False), 200)
-        )
+        widths = Counter(len(cells) for _, cells in islice(_split(path, options, delimiter, strict=False), 200))
         return max((count for width, count in widths.items() if width > 1), default=0)
 
     scores = {delimiter: agreement(delimiter) for delimiter in DELIMITERS}
@@ -38,9 +36,7 @@ def _split(path: Path, options: ReadOptions, delimiter: str, strict: bool) -> It
                 line = reader.line_num + 1
     except (UnicodeError, LookupError):
         encoding = options.encoding.removesuffix("-sig")
-        raise InputError(
-            f"it is not {encoding} text: give {option('encoding')}, such as cp1252 or utf-16"
-        ) from None
+        raise InputError(f"it is not {encoding} text: give {option('encoding')}, such as cp1252 or utf-16") from None
     except csv.Error as error:
         if strict:
             raise InputError(f"line {line}: {error}; look for a stray quote there") from None
@@ -58,9 +54,7 @@ def workbook_records(path: Path, options: ReadOptions) -> Iterator[Record]:
             sheet.reset_dimensions()  # some programs write a wrong size, which would cut the table short
         filled = [sheet.title for sheet in book if any(any(row) for row in islice(sheet.values, 100))]
         if options.sheet is None and len(filled) > 1:
-            raise InputError(
-                f"it has the sheets {', '.join(map(repr, filled))}: choose one with {option('sheet')}"
-            )
+            raise InputError(f"it has the sheets {', '.join(map(repr, filled))}: choose one with {option('sheet')}")
         name = options.sheet or (filled or book.sheetnames)[0]
         if name not in book.sheetnames:
             raise unknown("sheet", name, book.sheetnames)

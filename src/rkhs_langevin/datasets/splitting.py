@@ -6,9 +6,7 @@ import pandas as pd
 from rkhs_langevin.errors import InputError
 
 
-def at_random(
-    count: int, share: float, rng: np.random.Generator, classes: np.ndarray | None = None
-) -> np.ndarray:
+def at_random(count: int, share: float, rng: np.random.Generator, classes: np.ndarray | None = None) -> np.ndarray:
     """A share of the rows, or of each class. Every class keeps a row for training."""
     strata = (
         pd.Series(np.zeros(count) if classes is None else classes)
@@ -32,7 +30,5 @@ def by_group(groups: pd.Series, share: float, rng: np.random.Generator) -> np.nd
 def by_time(times: pd.Series, share: float) -> np.ndarray:
     """The latest rows. Rows of the same time stay together."""
     if times.dtype.kind not in "iufM" or times.isna().any() or times.nunique() < 2:
-        raise InputError(
-            f"column {times.name!r} must hold a number or date on every row, and not all the same"
-        )
+        raise InputError(f"column {times.name!r} must hold a number or date on every row, and not all the same")
     return ((times.rank(method="max", pct=True) > 1 - share) & (times > times.min())).to_numpy()

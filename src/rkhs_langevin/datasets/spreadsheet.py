@@ -12,8 +12,6 @@ def _inert(text: pd.Series) -> pd.Series:
 
 
 def write_csv(frame: pd.DataFrame, path: PathLike) -> None:
-    safe = frame.apply(
-        lambda column: column if column.dtype.kind in "iufbM" else _inert(column.astype("str"))
-    )
+    safe = frame.apply(lambda column: column if column.dtype.kind in "iufbM" else _inert(column.astype("str")))
     with replacing(path) as partial:
         safe.to_csv(partial, index=False, header=list(_inert(pd.Series(frame.columns, dtype="str"))))

@@ -22,14 +22,10 @@ def generate(
     u = latent(task, inputs)
     if task == "classification":
         return inputs, np.where(rng.logistic(size=rows) < u, 1.0, -1.0)
-    return inputs, rng.poisson(np.exp(u)).astype(
-        float
-    ) if task == "counts" else u + noise * rng.standard_normal(rows)
+    return inputs, rng.poisson(np.exp(u)).astype(float) if task == "counts" else u + noise * rng.standard_normal(rows)
 
 
-def corrupt(
-    task: str, y: np.ndarray, share: float, rng: np.random.Generator
-) -> tuple[np.ndarray, np.ndarray]:
+def corrupt(task: str, y: np.ndarray, share: float, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
     """`y` with a share of its labels flipped, or of its values moved by 3 to 6 sd; and which those are."""
     chosen = rng.permutation(len(y)) < round(share * len(y))
     shift = rng.uniform(3, 6, len(y)) * y.std()

@@ -55,7 +55,8 @@ def read_table(
     Names in `expect` help to find the header. `kinds` limits reading to the columns it names, and says
     what each must be: "number", "date", "category", or "" for whatever it holds.
     """
-    path, options, notes = Path(path), options or ReadOptions(), []
+    path, options = Path(path), options or ReadOptions()
+    notes: list[str] = []
     if not path.is_file():
         raise InputError(f"{path}: no such file")
     try:
@@ -63,20 +64,14 @@ def read_table(
             frame, delimiter = _parquet(path, options), ""
         else:
             is_workbook = path.suffix.lower() in (".xlsx", ".xlsm")
-            records, delimiter = (
-                (workbook_records(path, options), "") if is_workbook else text_records(path, options)
-            )
+            records, delimiter = (workbook_records(path, options), "") if is_workbook else text_records(path, options)
             frame = _cells(records, options, set(expect), notes)
         for name in (*options.text, *options.drop):
             if name not in frame:
                 raise unknown("column", name, frame.columns)
-        frame = frame[
-            [name for name in frame if name not in options.drop and (kinds is None or name in kinds)]
-        ]
+        frame = frame[[name for name in frame if name not in options.drop and (kinds is None or name in kinds)]]
         text = {name: frame[name] for name in frame if frame[name].dtype == "str"}
-        typed = typed_columns(
-            text, options, delimiter, {name: kind for name, kind in (kinds or {}).items() if kind}
-        )
+        typed = typed_columns(text, options, delimiter, {name: kind for name, kind in (kinds or {}).items() if kind})
     except InputError as error:
         raise InputError(f"{path}: {error}") from None
     return Table(pd.DataFrame({name: typed.get(name, frame[name]) for name in frame}, frame.index), notes)
@@ -102,9 +97,7 @@ def _parquet(path: Path, options: ReadOptions) -> pd.DataFrame:
     return frame
 
 
-def _cells(
-    records: Iterator[Record], options: ReadOptions, expect: set[str], notes: list[str]
-) -> pd.DataFrame:
+def _cells(records: Iterator[Record], options: ReadOptions, expect: set[str], notes: list[str]) -> pd.DataFrame:
     skipped = set(options.skip_lines)
     records = (record for record in records if "".join(record[1]).strip() and record[0] not in skipped)
     head = list(islice(records, HEAD))
@@ -125,10 +118,7 @@ def _cells(
     while block := list(islice(body, 20_000)):
         lines += [line for line, _ in block]
         blocks.append(
-            [
-                pa.array(column, pa.large_string())
-                for column in zip(*(cells for _, cells in block), strict=True)
-            ]
+            [pa.array(column, pa.large_string()) for column in zip(*(cells for _, cells in block), strict=True)]
         )
     if not lines:
         raise InputError("it has no rows under its header")
@@ -150,15 +140,9 @@ def _even(records: Iterator[Record], width: int, notes: list[str]) -> Iterator[R
     remark = None
     line, cells = 0, [""]
     for line, cells in records:
-        if (
-            width > 2
-            and cells[0]
-            and not "".join(cells[1:]).strip()
-            and not _VALUE.fullmatch(cells[0].strip())
-        ):
-            if len(cells) < width or " " in cells[0].strip():
-                remark = remark or (line, cells[0])
-                continue
+        if _is_remark(cells, width):
+            remark = remark or (line, cells[0])
+            continue
         if remark:
             raise InputError(
                 f"line {remark[0]} holds only {remark[1][:60]!r}, in the middle of the table: remove it, or give "
@@ -173,9 +157,14 @@ def _even(records: Iterator[Record], width: int, notes: list[str]) -> Iterator[R
     if remark:
         notes.append(f"Skipped the remarks under the table, from line {remark[0]}.")
     elif _TOTAL.fullmatch(next((cell.strip() for cell in cells if cell.strip()), "")):
-        raise InputError(
-            f"line {line} looks like a row of totals: remove it, or give {option('skip_lines')} {line}"
-        )
+        raise InputError(f"line {line} looks like a row of totals: remove it, or give {option('skip_lines')} {line}")
+
+
+def _is_remark(cells: list[str], width: int) -> bool:
+    """Words alone in the first cell."""
+    if width <= 2 or "".join(cells[1:]).strip():
+        return False
+    return not _VALUE.fullmatch(cells[0].strip()) and (len(cells) < width or " " in cells[0].strip())
 
 
 def _find_header(
@@ -193,8 +182,7 @@ def _find_header(
     numeric = [
         j
         for j in range(width)
-        if 2 * sum(bool(_VALUE.fullmatch(row[j])) for row in lower)
-        > sum(row[j].lower() not in absent for row in lower)
+        if 2 * sum(bool(_VALUE.fullmatch(row[j])) for row in lower) > sum(row[j].lower() not in absent for row in lower)
     ]
     used = sum(any(row[j] for row in rows) for j in range(width))
     names = {name for name in expect if not _VALUE.fullmatch(name)}

@@ -36,16 +36,8 @@ class Stopping:
 class AdaptiveRun:
     """After `run`, `x` holds the draws (chains, draws, modes), and `loss` and `acceptance` go with them."""
 
-    def __init__(
-        self, ensemble: Ensemble, warmup: Warmup, stopping: Stopping, thin: int, watcher: Watcher
-    ) -> None:
-        self.ensemble, self.warmup, self.stopping, self.thin, self.watcher = (
-            ensemble,
-            warmup,
-            stopping,
-            thin,
-            watcher,
-        )
+    def __init__(self, ensemble: Ensemble, warmup: Warmup, stopping: Stopping, thin: int, watcher: Watcher) -> None:
+        self.ensemble, self.warmup, self.stopping, self.thin, self.watcher = (ensemble, warmup, stopping, thin, watcher)
         chains, modes = len(ensemble.chains), len(ensemble.target.widths)
         self.x = np.empty((chains, 0, modes), ensemble.backend.dtype)
         self.loss, self.acceptance = np.empty((chains, 0)), np.empty((chains, 0))
@@ -62,7 +54,9 @@ class AdaptiveRun:
                 stage()
                 self.stage, self.warmup_steps = self.stage + 1, self.ensemble.tuning.steps
                 self.watcher.update(0, self.stopping.draws or self.check_at, self._snapshot)
-            mixing = self._draw_until(self.stopping.draws) if self.stopping.draws else self._draw_to_targets()
+            if self.stopping.draws:
+                self._draw_until(self.stopping.draws)
+            mixing = None if self.stopping.draws else self._draw_to_targets()
         self.watcher.update(self.drawn, self.drawn, self._snapshot, final=True)
         return mixing
 
@@ -77,9 +71,7 @@ class AdaptiveRun:
     def _draw_until(self, count: int, max_steps: float = math.inf) -> None:
         ensemble, target = self.ensemble, self.ensemble.target
         self._resize(count)
-        while self.drawn < count and (
-            ensemble.tuning.steps - self.warmup_steps < max_steps or not self.drawn
-        ):
+        while self.drawn < count and (ensemble.tuning.steps - self.warmup_steps < max_steps or not self.drawn):
             self.acceptance[:, self.drawn] = sum(ensemble.move() for _ in range(self.thin)) / self.thin
             v, loss = ensemble.cold()
             self.x[:, self.drawn], self.loss[:, self.drawn] = v * target.widths, loss / target.beta

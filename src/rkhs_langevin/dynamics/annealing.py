@@ -32,6 +32,10 @@ class Search:
     history: np.ndarray  # the best value after each round
 
 
+def _log_uniform(rng: np.random.Generator, ends: tuple[float, float], count: int) -> np.ndarray:
+    return ends[0] * (ends[1] / ends[0]) ** rng.random(count)
+
+
 class Annealer:
     def __init__(self, target: Target, seed: int, start: np.ndarray) -> None:
         self.target, self.backend, self.seed, self.start = target, target.backend, seed, start / target.widths
@@ -48,9 +52,7 @@ class Annealer:
             self._round(search)
             watcher.update(len(search.history) - 1, max_rounds, lambda: vars(search))
         watcher.update(len(search.history) - 1, len(search.history) - 1, lambda: vars(search), final=True)
-        reference = self._refit(
-            search.minima[:1], Reference(search.basis, search.curvatures), len(search.history)
-        )
+        reference = self._refit(search.minima[:1], Reference(search.basis, search.curvatures), len(search.history))
         polished = self.target.descend(search.minima[:1], reference, 1e-16 * self._gain(search), 2000)
         search.minima[0], search.minimum_values[0] = polished.x[0], polished.value[0]
         return search
@@ -72,9 +74,7 @@ class Annealer:
         v = self.start.copy()
         v[0] = mode[0]
         empty = np.empty((0, v.shape[1])), np.empty(0), np.empty((0, count), bool), np.empty(0)
-        search = Search(
-            v, self.target.energy(v)[0], np.full(count, 0.2), reference.basis, reference.curvatures, *empty
-        )
+        search = Search(v, self.target.energy(v)[0], np.full(count, 0.2), reference.basis, reference.curvatures, *empty)
         if (self.start == self.start[0]).all() and not self.target.model.convex:
             # Spread the starts from very near to as far as the gain could pay for.
             reach = np.sqrt(self._gain(search) / v.shape[1]) * np.geomspace(1e-3, 1, count - 1)[:, None]
@@ -88,34 +88,26 @@ class Annealer:
         rng = generator(self.seed, 0, number)
         # Odd chains start from the best point known; even ones keep to their own, and so keep exploring.
         sources = np.where(np.arange(count) % 2, search.value.argmin(), np.arange(count))
-        reference = self._refit(
-            search.v[np.argsort(search.value)], Reference(search.basis, search.curvatures), number
-        )
+        reference = self._refit(search.v[np.argsort(search.value)], Reference(search.basis, search.curvatures), number)
         search.basis, search.curvatures = reference.basis, reference.curvatures
         # At the melting point, the thermal energy of the directions that the data constrain equals the gain.
         melting = 2 * self._gain(search) / max((reference.curvatures / (1 + reference.curvatures)).sum(), 1)
-        peaks = melting * np.exp(rng.uniform(*np.log(PEAKS), count))
+        peaks = melting * _log_uniform(rng, PEAKS, count)
         # Hot chains drift to huge coefficients, where the loss is flat. So most are held near the size of the
         # best point, and flatten the loss instead.
         size = np.mean(search.v[search.value.argmin()] ** 2)
-        caps = np.where(
-            np.arange(count) % 6 < 2, np.inf, (size or np.inf) * np.exp(rng.uniform(*np.log(CAPS), count))
-        )
+        caps = np.where(np.arange(count) % 6 < 2, np.inf, (size or np.inf) * _log_uniform(rng, CAPS, count))
         hamiltonian, v = Hamiltonian(self.target, reference), self.backend.put(search.v[sources])
         position = Position(v, *self.target.evaluate(v))
         for move, cooled in enumerate(np.geomspace(1, COOLING, MOVES)):
             temperature = np.minimum(peaks / cooled, caps)
             heat = temperature * cooled / peaks
-            noise = self.backend.normal(
-                self.seed, Stream.STEP, self.chains, number * MOVES + move, (1, v.shape[1])
-            )[0]
+            noise = self.backend.normal(self.seed, Stream.STEP, self.chains, number * MOVES + move, (1, v.shape[1]))[0]
             noise = noise * self.backend.put(np.sqrt(temperature)[:, None])
             # Only the location of the minima matters, so errors of a few times kT are let through.
             allowance = temperature * (3 + rng.exponential(size=count))
             position, error = hamiltonian.transition(position, noise, STEPS, search.angle, heat, allowance)
-            search.angle = np.clip(
-                search.angle * np.exp(acceptance(error / temperature - 3) - 0.75), 1e-5, 1.0
-            )
+            search.angle = np.clip(search.angle * np.exp(acceptance(error / temperature - 3) - 0.75), 1e-5, 1.0)
         self._polish(search, self.backend.get(position.v), search.value[sources])
 
     def _refit(self, v: np.ndarray, previous: Reference, number: int) -> Reference:

@@ -19,9 +19,7 @@ LONGEST_SEGMENT = 64
 class ArrayLoop:
     """Runs segments of steps as pure functions of device arrays, which a GPU replays as one graph."""
 
-    def __init__(
-        self, problem: Problem, plan: Plan, backend: Backend, precision: np.ndarray, limit: float
-    ) -> None:
+    def __init__(self, problem: Problem, plan: Plan, backend: Backend, precision: np.ndarray, limit: float) -> None:
         self.model, self.plan, self.backend, self.limit = problem.model, plan, backend, limit
         self.precision = backend.put(precision)
         self.batches = Batches(plan.seed, plan.chains, plan.gradient.batch_size or 0, self.model.n_rows)
@@ -66,9 +64,7 @@ class ArrayLoop:
             self.segments[length, recording] = self.backend.replayable(function) if ours else function
         return self.segments[length, recording]
 
-    def _steps(
-        self, length: int, recording: bool, step: Array, rows: Array, *state: Array
-    ) -> tuple[Array, ...]:
+    def _steps(self, length: int, recording: bool, step: Array, rows: Array, *state: Array) -> tuple[Array, ...]:
         plan, d, xp = self.plan, self.precision, namespace(self.precision)
         x, anchor, at_anchor, mean, squares, diverged_at = state
         noise = plan.sigma * self.backend.normal(
@@ -79,9 +75,7 @@ class ArrayLoop:
             if self.model.stochastic:
                 self.model.reseed(plan.seed, plan.chains.start, int(step) + i)
             batch = rows[i] if plan.gradient.batch_size else None
-            gradient = partial(
-                plan.gradient.estimate, self.model, rows=batch, anchor=anchor, at_anchor=at_anchor
-            )
+            gradient = partial(plan.gradient.estimate, self.model, rows=batch, anchor=anchor, at_anchor=at_anchor)
             x = plan.scheme(x, gradient, noise[i], plan.step_size, d)
             path.append(x)
         reported = xp.stack(path)
@@ -90,9 +84,7 @@ class ArrayLoop:
         if recording:
             if (report := report_of(plan.scheme)) is not unchanged:
                 shape = (length - 1) * plan.substeps + 1, len(d)
-                extra = self.backend.normal(
-                    plan.seed, Stream.REPORT, plan.chains, (step + 1) * plan.substeps, shape
-                )
+                extra = self.backend.normal(plan.seed, Stream.REPORT, plan.chains, (step + 1) * plan.substeps, shape)
                 reported = report(reported, plan.sigma * extra[:: plan.substeps], plan.step_size, d)
             counts = xp.arange(1, length + 1, dtype=xp.float64, device=d.device) + (step - plan.warmup)
             for value, share in zip(reported, 1 / counts, strict=True):

@@ -77,15 +77,11 @@ def _loop(scheme: Scheme, dtype: np.dtype) -> Any:
                     if probes:
                         fill_normal(noise, s.seed, Stream.STEP.value, chain, step, s.substeps)
                         for k in range(0, modes, LANES):
-                            store(
-                                point[c], k, probe(load(x[c], k), s.sigma * load(noise, k), s.eta, load(d, k))
-                            )
+                            store(point[c], k, probe(load(x[c], k), s.sigma * load(noise, k), s.eta, load(d, k)))
                 if s.period and step % s.period == 0:
                     for c in range(len(x)):
                         copy(x[c], anchor[c])
-                    full_model(
-                        loss, full_data, anchor, space.no_rows, full, space.no_values, space.full_scratch
-                    )
+                    full_model(loss, full_data, anchor, space.no_rows, full, space.no_values, space.full_scratch)
                 for c in range(len(x) if s.period else 0):  # a chain at a time, while its rows are in cache
                     rows, here, there = space.rows[c : c + 1], g[c : c + 1], space.at_anchor[:1]
                     model(loss, data, point[c : c + 1], rows, here, space.no_values, space.scratch)
@@ -100,11 +96,7 @@ def _loop(scheme: Scheme, dtype: np.dtype) -> Any:
                     if not probes:
                         fill_normal(noise, s.seed, Stream.STEP.value, chain, step, s.substeps)
                     for k in range(0, modes, LANES):
-                        store(
-                            now,
-                            k,
-                            update(load(now, k), load(g[c], k), s.sigma * load(noise, k), s.eta, load(d, k)),
-                        )
+                        store(now, k, update(load(now, k), load(g[c], k), s.sigma * load(noise, k), s.eta, load(d, k)))
                     if not dot(now, now) < s.limit and not state.diverged_at[first + c]:
                         state.diverged_at[first + c] = step + 1
                     if kept <= 0:
@@ -120,36 +112,21 @@ def _loop(scheme: Scheme, dtype: np.dtype) -> Any:
 
     loss, data, model = signatures(dtype)
     matrix, rows, doubles = array_type(dtype, 2), array_type(np.int32, 2), array_type(float, 1)
-    state = types.NamedTuple(
-        [matrix] * 3 + [array_type(float, 2)] * 2 + [array_type(np.int64, 1)], ChainState
-    )
+    state = types.NamedTuple([matrix] * 3 + [array_type(float, 2)] * 2 + [array_type(np.int64, 1)], ChainState)
     space = types.NamedTuple([matrix] * 6 + [rows, rows, doubles, doubles, array_type(bool, 1)], Workspace)
     settings = types.NamedTuple([types.float64] * 3 + [types.int64] * 6, Settings)
-    arguments = (
-        model,
-        data,
-        model,
-        data,
-        loss,
-        array_type(dtype, 1),
-        state,
-        array_type(dtype, 3),
-        space,
-        settings,
-    )
-    return compile_kernel(
-        advance, types.none(*arguments, types.int64, types.int64), f"{scheme.name}_{dtype.name}"
-    )
+    arguments = (model, data, model, data, loss, array_type(dtype, 1), state, array_type(dtype, 3), space, settings)
+    return compile_kernel(advance, types.none(*arguments, types.int64, types.int64), f"{scheme.name}_{dtype.name}")
 
 
 class CompiledLoop:
-    def __init__(
-        self, problem: Problem, plan: Plan, dtype: np.dtype, precision: np.ndarray, limit: float
-    ) -> None:
+    def __init__(self, problem: Problem, plan: Plan, dtype: np.dtype, precision: np.ndarray, limit: float) -> None:
         assert isinstance(plan.scheme, Scheme)
         self.plan, self.precision, self.n_rows = plan, aligned_copy(precision), problem.model.n_rows
         self.loop = _loop(plan.scheme, dtype)
-        self.kernel: Any = problem.model.kernel(dtype, plan.gradient.batch_size, len(plan.chains))
+        kernel = problem.model.kernel(dtype, plan.gradient.batch_size, len(plan.chains))
+        assert kernel is not None
+        self.kernel = kernel
         self.full: Any = (
             problem.model.kernel(dtype, None, len(plan.chains)) if plan.gradient.svrg_period else self.kernel
         )
@@ -162,13 +139,7 @@ class CompiledLoop:
         def run(share: slice) -> None:
             if (key := (share.start, share.stop)) not in self.spaces:
                 self.spaces[key] = self._workspace(share.stop - share.start)
-            models = (
-                self.kernel.function,
-                self.kernel.data,
-                self.full.function,
-                self.full.data,
-                self.kernel.loss,
-            )
+            models = (self.kernel.function, self.kernel.data, self.full.function, self.full.data, self.kernel.loss)
             settings = self.settings._replace(first_chain=self.plan.chains.start + share.start)
             # A private copy, or threads would contend for the cache lines where their chains meet.
             part = ChainState._make(aligned_copy(array[share]) for array in state)
@@ -182,10 +153,7 @@ class CompiledLoop:
         """Chains advance in groups: large where they share a pass over the features, else small, to stay in cache."""
         dtype, modes, batch = self.precision.dtype, len(self.precision), self.plan.gradient.batch_size or 0
         group = min(
-            chains,
-            GROUP
-            if self.full.data.offsets.size and not self.full.data.matrix.size
-            else max(1, 8192 // modes),
+            chains, GROUP if self.full.data.offsets.size and not self.full.data.matrix.size else max(1, 8192 // modes)
         )
         shapes = [(group, modes)] * 3 + [(1, modes), self.kernel.scratch_shape, self.full.scratch_shape]
         rows = np.zeros((group, batch), np.int32), np.zeros((group, 0), np.int32)

@@ -58,12 +58,7 @@ def descend(
             history.append((s, y, natural_y, curved / np.where(curved, sy, 1)))
         scale = np.where(curved, sy / np.where(curved, _dot(y, natural_y), 1), scale)
         length = np.where(curved, np.minimum(8 * length, 1), np.where(moved, 2 * length, length / 5))
-        x, value, gradient, natural = (
-            x + s,
-            np.where(better, trial_value, value),
-            trial_gradient,
-            trial_natural,
-        )
+        x, value, gradient, natural = (x + s, np.where(better, trial_value, value), trial_gradient, trial_natural)
         result.x[active], result.value[active] = x, value
     return result
 

@@ -79,18 +79,12 @@ class Ensemble:
         rungs = len(tuning.ladder)
         steps, angle = self._path(rng)
         # Each chain has noise of its own for every rung it may ever have.
-        rows = range(
-            self.chains.start * tempering.MAX_RUNGS, self.chains.start * tempering.MAX_RUNGS + rungs * count
-        )
-        noise = self.backend.normal(
-            self.seed, Stream.STEP, rows, tuning.transitions, (1, len(self.target.widths))
-        )[0]
+        rows = range(self.chains.start * tempering.MAX_RUNGS, self.chains.start * tempering.MAX_RUNGS + rungs * count)
+        noise = self.backend.normal(self.seed, Stream.STEP, rows, tuning.transitions, (1, len(self.target.widths)))[0]
         allowance = rng.exponential(size=len(rows)) if self.adjusted else np.full(len(rows), np.inf)
         self.target.model.reseed(self.seed, self.chains.start, tuning.transitions)
         heat = np.repeat(tuning.ladder, count)
-        self.position, error = self.hamiltonian.transition(
-            self.position, noise, steps, angle, heat, allowance
-        )
+        self.position, error = self.hamiltonian.transition(self.position, noise, steps, angle, heat, allowance)
         tuning.steps += steps * rungs
         tuning.not_finite += int(np.isnan(error).sum())
         if rungs > 1:
@@ -103,14 +97,8 @@ class Ensemble:
         """The number of steps, and each row's angle."""
         tuning = self.tuning
         typical = np.sort(tuning.angle)[len(tuning.angle) // 2]
-        steps = (
-            min(int(tuning.path / typical + rng.random()), MAX_STEPS) if self.target.model.has_gradient else 1
-        )
-        angle = (
-            np.minimum(tuning.path / steps, 1.5 * tuning.angle)
-            if self.target.model.has_gradient
-            else tuning.angle
-        )
+        steps = min(int(tuning.path / typical + rng.random()), MAX_STEPS) if self.target.model.has_gradient else 1
+        angle = np.minimum(tuning.path / steps, 1.5 * tuning.angle) if self.target.model.has_gradient else tuning.angle
         # Jitter breaks resonance on long paths; the rare short step frees a chain from a tight corner.
         jitter, short = rng.random((2, len(tuning.angle) * len(self.chains)))
         width = 0.6 - 0.5 * QUARTER_TURN / tuning.path

@@ -110,6 +110,4 @@ def _raise_if_diverged(state: ChainState, plan: Plan) -> None:
     if (lost := np.flatnonzero(state.diverged_at)).size:
         first = lost[state.diverged_at[lost].argmin()]
         step, chain = int(state.diverged_at[first]), plan.chains[first]
-        raise DivergenceError(
-            f"chain {chain} diverged at step {step} with step_size={plan.step_size:g}", step, chain
-        )
+        raise DivergenceError(f"chain {chain} diverged at step {step} with step_size={plan.step_size:g}", step, chain)

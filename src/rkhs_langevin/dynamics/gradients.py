@@ -30,9 +30,7 @@ class GradientEstimator:
         if not model.n_rows:
             raise InputError("batch_size needs a model with rows to draw from")
         batch_size = whole(f"batch_size, with {model.n_rows:,} rows,", batch_size, 1, model.n_rows)
-        return cls(
-            batch_size, None if svrg_period is None else whole("svrg_period", svrg_period, 1, MAX_STEPS)
-        )
+        return cls(batch_size, None if svrg_period is None else whole("svrg_period", svrg_period, 1, MAX_STEPS))
 
     @property
     def name(self) -> str:

@@ -33,13 +33,7 @@ class Hamiltonian:
         self._trajectories: dict[int, Callable[..., Any]] = {}
 
     def transition(
-        self,
-        position: Position,
-        noise: Array,
-        steps: int,
-        angle: np.ndarray,
-        heat: np.ndarray,
-        allowance: np.ndarray,
+        self, position: Position, noise: Array, steps: int, angle: np.ndarray, heat: np.ndarray, allowance: np.ndarray
     ) -> tuple[Position, np.ndarray]:
         """The new position, and the proposal's energy error: NaN where it was not finite.
 
@@ -48,9 +42,7 @@ class Hamiltonian:
         """
         if steps not in self._trajectories:
             function = partial(self._trajectory, steps)
-            self._trajectories[steps] = (
-                self.backend.replayable(function) if self.target.replayable else function
-            )
+            self._trajectories[steps] = self.backend.replayable(function) if self.target.replayable else function
         controls = self.backend.put(np.array([np.tan(angle / 2), np.sin(angle), heat, allowance])[:, :, None])
         *moved, error = self._trajectories[steps](noise, controls, *position)
         return Position._make(moved), self.backend.get(error)

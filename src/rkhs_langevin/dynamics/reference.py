@@ -13,9 +13,7 @@ from rkhs_langevin.models.base import Operator
 
 DENSE_MODES = 128
 MAX_RANK = 2048
-NEGLIGIBLE = (
-    2.0  # the Σ curvature² left out; about a hundredth of it reaches the variance of the energy error
-)
+NEGLIGIBLE = 2.0  # the Σ curvature² left out; about a hundredth of it reaches the variance of the energy error
 
 
 @dataclass(frozen=True)

@@ -26,9 +26,7 @@ def stable_step(problem: Problem, plan: Plan, start: np.ndarray) -> float:
     step = _step_for(PILOT_MARGIN * steepest_curvature(problem, start, pilot), problem, plan)
     for _ in range(40):
         try:
-            path = run_fixed_step(
-                problem, replace(pilot, step_size=step), NumpyBackend(), start, trace=True
-            ).trace
+            path = run_fixed_step(problem, replace(pilot, step_size=step), NumpyBackend(), start, trace=True).trace
             met = steepest_curvature(problem, path.reshape(-1, problem.n_modes), pilot)
             allowed = _step_for(PILOT_MARGIN * met, problem, plan)
         except DivergenceError:

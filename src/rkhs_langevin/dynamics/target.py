@@ -40,7 +40,12 @@ class Target:
         return descend(self.energy, v, lambda gradient: reference.power(gradient, -1), tolerance, iterations)
 
     def laplace(
-        self, start: np.ndarray, rng: np.random.Generator, tolerance: float = 0.05, rounds: int = 12
+        self,
+        start: np.ndarray,
+        rng: np.random.Generator,
+        tolerance: float = 0.05,
+        rounds: int = 12,
+        checked: bool = True,
     ) -> tuple[np.ndarray, Reference]:
         """A mode near `start` (1, modes), and the curvature on the way to it."""
         if not all(np.isfinite(part).all() for part in self.energy(start)):
@@ -48,6 +53,11 @@ class Target:
         reference = Reference.prior(start.shape[1])
         for _ in range(rounds):
             reference = fit_reference(self.hessian(start), reference, rng)
+            if checked and reference.curvatures.max(initial=0) * np.finfo(self.backend.dtype).eps > 0.1:
+                raise InputError(
+                    f"the data's curvature is {reference.curvatures.max():.0e} times the prior's, beyond what "
+                    f"{self.backend.dtype} resolves: rescale the features, or raise lam"
+                )
             start, _, converged = self.descend(start, reference, tolerance, 30)
             if converged.all():
                 break

@@ -28,9 +28,7 @@ def equalised(ladder: np.ndarray, refusals: np.ndarray) -> np.ndarray:
     """The ladder moved so that each pair of neighbours refuses as often (Syed et al. 2022)."""
     barrier = np.concatenate([[0], np.cumsum(refusals + 1e-3)])
     offset = ladder[-2] / 2  # interpolates in log t, and still reaches t = 0
-    moved = (
-        np.exp(np.interp(np.linspace(0, barrier[-1], len(ladder)), barrier, np.log(ladder + offset))) - offset
-    )
+    moved = np.exp(np.interp(np.linspace(0, barrier[-1], len(ladder)), barrier, np.log(ladder + offset))) - offset
     return np.concatenate([[1], moved[1:-1], [0]])
 
 
@@ -43,9 +41,7 @@ def exchange(
     """
     log_ratio = np.nan_to_num((ladder[:-1] - ladder[1:])[:, None] * (losses[:-1] - losses[1:]), nan=-np.inf)
     chance = np.exp(np.minimum(log_ratio, 0))
-    rung, chain = np.nonzero(
-        (rng.random(chance.shape) < chance) & (np.arange(len(chance))[:, None] % 2 == parity)
-    )
+    rung, chain = np.nonzero((rng.random(chance.shape) < chance) & (np.arange(len(chance))[:, None] % 2 == parity))
     order = np.arange(losses.size).reshape(losses.shape)
     order[rung, chain], order[rung + 1, chain] = order[rung + 1, chain], order[rung, chain]
     return order.ravel(), 1 - chance.mean(1)

@@ -29,13 +29,7 @@ class Warmup:
         settle: list[Stage] = [self.refit, self.refit, self.lengthen, self.lengthen]
         if self.temper is False:
             return [self.begin, *settle]
-        return [
-            self.begin,
-            self.anneal,
-            *settle,
-            self.decide,
-            *(partial(self.respace, 2**k) for k in (1, 2, 3, 3)),
-        ]
+        return [self.begin, self.anneal, *settle, self.decide, *(partial(self.respace, 2**k) for k in (1, 2, 3, 3))]
 
     def begin(self) -> None:
         ensemble, start = self.ensemble, self.start / self.target.widths
@@ -80,9 +74,7 @@ class Warmup:
             return
         v = visited[..., :-1]
         coordinates = np.concatenate([v, v @ self.ensemble.reference.basis[-64:].T], axis=2)
-        jumps = (np.diff(coordinates, axis=1) ** 2).mean((0, 1)) / (
-            2 * coordinates.var(1, ddof=1).mean(0) + 1e-300
-        )
+        jumps = (np.diff(coordinates, axis=1) ** 2).mean((0, 1)) / (2 * coordinates.var(1, ddof=1).mean(0) + 1e-300)
         # The smallest of many noisy figures is low by chance: allow for that.
         chance = math.sqrt(4 * math.log(len(jumps) + 1) / (v.shape[0] * v.shape[1]))
         turned = math.acos(1 - min(1, (jumps.min() + chance) / max(rates.mean(), 0.1)))
@@ -103,9 +95,7 @@ class Warmup:
             for _ in range(windows * self.window):
                 ensemble.move(gain=1 / windows)
                 refusals.append(ensemble.refusals)
-            tuning.ladder = tempering.equalised(
-                tuning.ladder, np.mean(refusals[len(refusals) // 2 :], axis=0)
-            )
+            tuning.ladder = tempering.equalised(tuning.ladder, np.mean(refusals[len(refusals) // 2 :], axis=0))
 
     def _negligible(self) -> np.ndarray:
         """Chains whose basin would weigh nothing beside the best one, even if it held the prior's whole mass."""

@@ -35,39 +35,28 @@ class LangevinEstimator(BaseEstimator):
     @property
     def relevance_(self) -> pd.Series:
         """Each used column's share of the inverse squared length scales."""
-        inverse = np.mean(
-            [(w := latent.prior.length_scales**-2) / w.sum() for latent in self.latents_], axis=0
-        )
+        inverse = np.mean([(w := latent.prior.length_scales**-2) / w.sum() for latent in self.latents_], axis=0)
         owners, names = self.encoder_.owners, [column.name for column in self.encoder_.columns]
-        return pd.Series(np.bincount(owners, inverse[: len(owners)], len(names)), names).sort_values(
-            ascending=False
-        )
+        return pd.Series(np.bincount(owners, inverse[: len(owners)], len(names)), names).sort_values(ascending=False)
 
     @property
     def diagnostics_(self) -> dict[str, float]:
         """The sampler's least ESS and greatest R-hat, whether it met its targets, and the modes used."""
-        runs = pd.DataFrame(
-            [{**latent.diagnostics, "modes": latent.draws.shape[1]} for latent in self.latents_]
-        )
+        runs = pd.DataFrame([{**latent.diagnostics, "modes": latent.draws.shape[1]} for latent in self.latents_])
         return {
-            name: float(column.max() if name in ("rhat", "modes") else column.min())
-            for name, column in runs.items()
+            name: float(column.max() if name in ("rhat", "modes") else column.min()) for name, column in runs.items()
         }
 
     def _frame(self, X: Any, reset: bool) -> pd.DataFrame:
         if not isinstance(X, pd.DataFrame):
-            frame = pd.DataFrame(
-                validate_data(self, X, reset=reset, dtype=np.float64, ensure_all_finite="allow-nan")
-            )
+            frame = pd.DataFrame(validate_data(self, X, reset=reset, dtype=np.float64, ensure_all_finite="allow-nan"))
         elif reset or not hasattr(self, "feature_names_in_"):
             frame = validate_data(self, X, reset=reset, skip_check_array=True)
             if frame.empty:
                 raise InputError(f"X is empty: its shape is {frame.shape}")
         else:
             return X.rename(columns=str)  # matched by name, in any order
-        return frame.set_axis(
-            getattr(self, "feature_names_in_", [f"x{i}" for i in range(frame.shape[1])]), axis=1
-        )
+        return frame.set_axis(getattr(self, "feature_names_in_", [f"x{i}" for i in range(frame.shape[1])]), axis=1)
 
     def _inputs(self, X: Any) -> np.ndarray:
         check_is_fitted(self)
@@ -92,16 +81,12 @@ class LangevinEstimator(BaseEstimator):
         used = weights > 0
         frame = frame if used.all() else frame[used]
         self.encoder_ = Encoder.fit(frame, find_ids=hasattr(self, "feature_names_in_"))
-        require_memory(
-            40.0 * len(frame) * len(self.encoder_.owners), "the encoded table", "use fewer rows or columns"
-        )
+        require_memory(40.0 * len(frame) * len(self.encoder_.owners), "the encoded table", "use fewer rows or columns")
         rows, merged = distinct_rows(self.encoder_.transform(frame), y[used], weights[used], seed)
         self.scaler_ = Scaler.fit(rows.inputs, self.encoder_.indicators)
         return rows._replace(inputs=self.scaler_.transform(rows.inputs)), merged
 
-    def _finish_fit(
-        self, scores: np.ndarray, frame: pd.DataFrame, y: np.ndarray, weights: np.ndarray
-    ) -> None:
+    def _finish_fit(self, scores: np.ndarray, frame: pd.DataFrame, y: np.ndarray, weights: np.ndarray) -> None:
         self.outlier_scores_ = np.empty(len(y))
         self.outlier_scores_[weights > 0] = scores
         if (unused := weights == 0).any():
@@ -109,7 +94,10 @@ class LangevinEstimator(BaseEstimator):
                 self.scaler_.transform(self.encoder_.transform(frame[unused])), y[unused]
             )
         if not (diagnostics := self.diagnostics_)["converged"]:
-            message = f"the sampler stopped with ESS {diagnostics['ess']:.0f} and R-hat {diagnostics['rhat']:.2f}: uncertainties are rough"
+            message = (
+                f"the sampler stopped with ESS {diagnostics['ess']:.0f} and R-hat {diagnostics['rhat']:.2f}: "
+                "uncertainties are rough"
+            )
             warnings.warn(message, ConvergenceWarning, stacklevel=3)
 
     def _suspicion(self, inputs: np.ndarray, y: np.ndarray) -> np.ndarray:
@@ -118,15 +106,11 @@ class LangevinEstimator(BaseEstimator):
     def _functions(self, X: Any, n_samples: int, random_state: Any) -> list[np.ndarray]:
         inputs, rng = self._inputs(X), np.random.default_rng(check_random_state(random_state).randint(2**31))
         require_memory(40.0 * len(inputs) ** 2, "a joint draw", "pass fewer rows")
-        return [
-            latent.functions(inputs, whole("n_samples", n_samples, 1, 10**6), rng) for latent in self.latents_
-        ]
+        return [latent.functions(inputs, whole("n_samples", n_samples, 1, 10**6), rng) for latent in self.latents_]
 
 
 def checked_weights(sample_weight: Any, count: int) -> np.ndarray:
-    weights = (
-        np.ones(count) if sample_weight is None else finite_array("sample_weight", sample_weight, (count,))
-    )
+    weights = np.ones(count) if sample_weight is None else finite_array("sample_weight", sample_weight, (count,))
     if weights.min() < 0 or not weights.any():
         raise InputError("sample weights must not be negative, and must not all be zero")
     return weights.astype(float)

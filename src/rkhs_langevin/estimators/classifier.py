@@ -50,9 +50,7 @@ class LangevinClassifier(ClassifierMixin, LangevinEstimator):
         weights = checked_weights(sample_weight, len(y))
         self.classes_, codes = np.unique(y, return_inverse=True)
         if not 2 <= (count := len(np.unique(codes[weights > 0]))) <= MAX_CLASSES:
-            raise InputError(
-                f"y has {count} class{'es' * (count > 1)}, and classification takes 2 to {MAX_CLASSES}"
-            )
+            raise InputError(f"y has {count} class{'es' * (count > 1)}, and classification takes 2 to {MAX_CLASSES}")
         rows, merged = self._training_rows(frame, codes.astype(float), weights, seed)
         recipe = Recipe(Labels(), substitute=SUBSTITUTES.get(self.loss))
         fits = [
@@ -114,8 +112,6 @@ class LangevinClassifier(ClassifierMixin, LangevinEstimator):
 
     def _wrongness(self, moments: Moments, given: np.ndarray) -> np.ndarray:
         right = self._probabilities(moments, flipped=False)[np.arange(len(given)), given]
-        rate = np.clip(
-            sum(latent.outcome.flip for latent in self.latents_) / min(len(moments), 2), LEAST_RATE, 0.45
-        )
+        rate = np.clip(sum(latent.outcome.flip for latent in self.latents_) / min(len(moments), 2), LEAST_RATE, 0.45)
         wrong = rate * (1 - right) / (len(self.classes_) - 1)
         return wrong / (wrong + (1 - rate) * right)

@@ -22,10 +22,7 @@ from rkhs_langevin.estimators.storage import save_estimator
 from rkhs_langevin.files import PathLike
 
 FEWEST_TO_HOLD_OUT = 20
-REFIT_ROWS, LARGE_HOLDOUT = (
-    50_000,
-    2000,
-)  # past the first, only the second are held out, and nothing is fitted twice
+REFIT_ROWS, LARGE_HOLDOUT = (50_000, 2000)  # past the first, only the second are held out, and nothing is fitted twice
 SUSPECT = 0.5
 LEVELS = np.array([0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9, 0.95])
 
@@ -44,22 +41,15 @@ class FitRequest:
 
 def fit_table(request: FitRequest, output: PathLike, **attrs: Any) -> tuple[dict[str, Any], pd.DataFrame]:
     """Write the model file. Returns its summary, and the suspect rows with their source lines."""
-    began, text = (
-        time.perf_counter(),
-        [*request.options.text, *[request.target] * (request.task == "classification")],
-    )
-    table = read_table(
-        request.table, request.options.model_copy(update={"text": text}), expect=[request.target]
-    )
+    began, text = (time.perf_counter(), [*request.options.text, *[request.target] * (request.task == "classification")])
+    table = read_table(request.table, request.options.model_copy(update={"text": text}), expect=[request.target])
     frame, y, notes = table.split(request.target)
     task = request.task or _task_of(y, notes)
     if task == "classification":
         y = as_text(y)
     elif kind_of(y) != "number":
         raise InputError(f"column {request.target!r} holds no numbers, so it cannot be a target of {task}")
-    test, how = _held_out(
-        request, table.column(request.group or request.time or request.target)[frame.index], y, task
-    )
+    test, how = _held_out(request, table.column(request.group or request.time or request.target)[frame.index], y, task)
     features = frame.drop(columns=[request.group] if request.group in frame else [])
     if len(frame) < 2 or features.shape[1] == 0:
         raise InputError(f"{request.table} needs two rows or more, and a column besides the target")
@@ -69,7 +59,9 @@ def fit_table(request: FitRequest, output: PathLike, **attrs: Any) -> tuple[dict
         else LangevinRegressor("poisson" if task == "counts" else "robust")
     )
     estimator.set_params(random_state=request.seed)
-    groups, errors, used = {}, {}, np.ones(len(y), bool)
+    groups: dict[str, xr.Dataset] = {}
+    errors: dict[str, float] = {}
+    used = np.ones(len(y), bool)
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", ConvergenceWarning)  # the summary says so
         model = clone(estimator).fit(features[~test], y[~test])
@@ -123,7 +115,8 @@ def _task_of(y: pd.Series, notes: list[str]) -> str:
         return "classification"
     if kind_of(y) == "number" and (y % 1 == 0).all() and y.nunique() <= 10:
         notes.append(
-            f"The target's {y.nunique()} values are read as quantities; if they are classes, give --task classification."
+            f"The target's {y.nunique()} values are read as quantities; if they are classes, give --task "
+            "classification."
         )
     return "regression"
 

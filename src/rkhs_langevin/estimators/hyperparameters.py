@@ -16,11 +16,7 @@ class Block:
     """Rows whose marginal likelihood is computed together. Several blocks are taken as independent."""
 
     def __init__(self, rows: Rows, likelihood: Likelihood, screen: Errors | None) -> None:
-        self.rows, self.sites, self.screen = (
-            rows,
-            first_sites(rows.y, rows.counts, likelihood, screen),
-            screen,
-        )
+        self.rows, self.sites, self.screen = (rows, first_sites(rows.y, rows.counts, likelihood, screen), screen)
 
     def gradient(self, prior: Prior, likelihood: Likelihood) -> np.ndarray:
         """The gradient in the logs of amplitude, length scales and the likelihood's fields. Also refines the sites."""
@@ -43,9 +39,7 @@ class Block:
         by_length = sensitivity.sum(1) @ scaled**2 - np.vecdot(scaled.T, (sensitivity @ scaled).T)
         names, by_field = list(likelihood.learned), []
         for name in names:
-            nudged = (
-                likelihood.with_logs([name], np.log([getattr(likelihood, name)]) + h) for h in (1e-4, -1e-4)
-            )
+            nudged = (likelihood.with_logs([name], np.log([getattr(likelihood, name)]) + h) for h in (1e-4, -1e-4))
             ahead, behind = (counts @ trial.evidence(rows.y, *cavity) for trial in nudged)
             by_field.append((ahead - behind) / 2e-4)
         sites.update(likelihood, rows.y, cavity, counts, 0.6)
@@ -69,9 +63,7 @@ def _inverse(matrix: np.ndarray) -> np.ndarray:
     return np.ascontiguousarray(full)
 
 
-def learn(
-    rows: Rows, likelihood: Likelihood, screen: Errors | None
-) -> tuple[Prior, Likelihood, Errors | None, Sites]:
+def learn(rows: Rows, likelihood: Likelihood, screen: Errors | None) -> tuple[Prior, Likelihood, Errors | None, Sites]:
     """Also returns the sites of the leading rows, which the search used. A `screen` weighs gross outliers out.
 
     The search is Rprop, which needs only the gradient's sign and so does not mind that the sites move too.
@@ -81,13 +73,9 @@ def learn(
     used = np.arange(count if parts == 1 else min(count, parts * BLOCK_ROWS))
     blocks = [Block(rows.take(index), likelihood, screen) for index in np.array_split(used, parts)]
     fields = np.array(list(likelihood.learned.values())).reshape(-1, 4)
-    low, high = (
-        np.log([a, *[b] * features, *fields[:, i]]) for i, (a, b) in enumerate([(0.01, 0.01), (100, 1e4)])
-    )
+    low, high = (np.log([a, *[b] * features, *fields[:, i]]) for i, (a, b) in enumerate([(0.01, 0.01), (100, 1e4)]))
     typical = np.log(features) / 2
-    logs = np.array(
-        [0.0, *[typical] * features, *np.log([getattr(likelihood, name) for name in likelihood.learned])]
-    )
+    logs = np.array([0.0, *[typical] * features, *np.log([getattr(likelihood, name) for name in likelihood.learned])])
     lengths, rest = slice(1, 1 + features), slice(1 + features, None)
     # Labels say less than numbers, so their length scales are pooled more.
     pooling = 0.7 if isinstance(likelihood, Labels) else 1.5

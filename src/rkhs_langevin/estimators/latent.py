@@ -49,9 +49,7 @@ class Latent:
             features = self.basis(inputs[block])
             values = features @ self.draws.T
             mean[block] = values.mean(1)
-            variance[block] = values.var(1) + np.maximum(
-                self.prior.variance - np.vecdot(features, features), 1e-12
-            )
+            variance[block] = values.var(1) + np.maximum(self.prior.variance - np.vecdot(features, features), 1e-12)
         return mean, variance
 
     def mean(self, inputs: np.ndarray) -> np.ndarray:
@@ -71,26 +69,18 @@ class Recipe:
     likelihood: Likelihood
     errors: Errors | None = None  # how predictions miss, where the likelihood does not say
     screened: bool = False  # whether `errors` also weighs gross outliers out
-    substitute: Callable[[Any], Likelihood] | None = (
-        None  # from the learned likelihood to the loss sampled under
-    )
+    substitute: Callable[[Any], Likelihood] | None = None  # from the learned likelihood to the loss sampled under
 
 
-def fit_latent(
-    rows: Rows, recipe: Recipe, n_modes: int | None, seed: int
-) -> tuple[Latent, np.ndarray, np.ndarray]:
+def fit_latent(rows: Rows, recipe: Recipe, n_modes: int | None, seed: int) -> tuple[Latent, np.ndarray, np.ndarray]:
     """The latent function, and each row's leave-one-out mean and variance."""
     with thread_limit(None):
-        prior, likelihood, screen, sites = learn(
-            rows, recipe.likelihood, recipe.errors if recipe.screened else None
-        )
+        prior, likelihood, screen, sites = learn(rows, recipe.likelihood, recipe.errors if recipe.screened else None)
     count, tuned_on = len(rows.y), len(sites.shift)
     copies = (rows.weights / rows.counts)[:tuned_on]
     spectrum = _spectrum(prior, rows, float(np.mean(sites.precision * copies)), n_modes, seed)
     with thread_limit(None):
-        summary = Summary(
-            spectrum, prior.variance, rows, Sites(sites.precision * copies, sites.shift * copies)
-        )
+        summary = Summary(spectrum, prior.variance, rows, Sites(sites.precision * copies, sites.shift * copies))
         for sweep in range(8):
             moved = summary.sweep(likelihood, screen, 0.7, TUNING_ROWS)
             if count > tuned_on and 0 < sweep < 4:  # more rows, and fewer modes, than the search had
@@ -142,22 +132,12 @@ def _sample(summary: Summary, likelihood: Likelihood, seed: int) -> tuple[np.nda
     )
     if partial := len(chosen) < len(summary.mean):
         root, centre = summary.without(chosen, features)
-        features, offsets, start = (
-            features @ root,
-            offsets + features @ centre,
-            np.linalg.solve(root, start - centre),
-        )
-    model = LinearModel(
-        features, rows.y, loss, weights=factor * rows.weights * summary.trust[chosen], offsets=offsets
-    )
+        features, offsets, start = (features @ root, offsets + features @ centre, np.linalg.solve(root, start - centre))
+    model = LinearModel(features, rows.y, loss, weights=factor * rows.weights * summary.trust[chosen], offsets=offsets)
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", ConvergenceWarning)  # the estimator warns, in its own terms
         run = sample(
-            Problem(model, np.ones(len(start)), 1 / len(chosen)),
-            len(chosen),
-            init=start,
-            seed=seed,
-            **SAMPLER,
+            Problem(model, np.ones(len(start)), 1 / len(chosen)), len(chosen), init=start, seed=seed, **SAMPLER
         )
     every = run["posterior"]["x"].values.reshape(-1, len(start))
     draws = every[np.linspace(0, len(every) - 1, min(len(every), KEPT_DRAWS)).astype(int)]

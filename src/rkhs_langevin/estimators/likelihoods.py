@@ -19,9 +19,7 @@ class Tilted(NamedTuple):
 
 
 LEAST_RATE = 0.01  # of bad rows, when scoring: clean training data do not prove that no row can be bad
-Ranges = dict[
-    str, tuple[float, float, float, float]
-]  # by field: its bounds, and a weak prior's median and log sd
+Ranges = dict[str, tuple[float, float, float, float]]  # by field: its bounds, and a weak prior's median and log sd
 
 
 @dataclass(frozen=True)
@@ -37,12 +35,7 @@ class Tunable(ABC):
         return replace(self, **{name: float(value) for name, value in zip(names, np.exp(logs), strict=True)})
 
     def refitted(
-        self,
-        y: np.ndarray,
-        mean: np.ndarray,
-        variance: np.ndarray,
-        counts: np.ndarray,
-        calibrate: bool = True,
+        self, y: np.ndarray, mean: np.ndarray, variance: np.ndarray, counts: np.ndarray, calibrate: bool = True
     ) -> Self:
         """The most probable fields, given each row's leave-one-out prediction."""
         if not (free := self.learned | (self.calibrated if calibrate else {})):
@@ -55,9 +48,7 @@ class Tunable(ABC):
 
         start = np.log(np.clip([getattr(self, name) for name in free], low, high))
         options = {"ftol": 1e-6, "maxiter": 30, "eps": 1e-6}
-        return self.with_logs(
-            free, optimize.minimize(cost, start, bounds=np.log([low, high]).T, options=options).x
-        )
+        return self.with_logs(free, optimize.minimize(cost, start, bounds=np.log([low, high]).T, options=options).x)
 
 
 class Likelihood(Tunable):
@@ -144,19 +135,13 @@ class Errors(Tunable):
         """Of an uncorrupted observation."""
         width = self._width(variance) * np.sqrt(self.df)
         return (
-            -(self.df + 1) / 2 * np.log1p(((y - mean) / width) ** 2)
-            - np.log(width)
-            - special.betaln(0.5, self.df / 2)
+            -(self.df + 1) / 2 * np.log1p(((y - mean) / width) ** 2) - np.log(width) - special.betaln(0.5, self.df / 2)
         )
 
-    def _log_joints(
-        self, y: np.ndarray, mean: np.ndarray, variance: np.ndarray
-    ) -> tuple[np.ndarray, np.ndarray]:
+    def _log_joints(self, y: np.ndarray, mean: np.ndarray, variance: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Of the target and its being ordinary; of the target and its being an outlier."""
         nearness = (self.gap / (np.abs(y - mean) + 1e-12)) ** 2
-        flat = (
-            self.rate / self.span * (1 + 2.2 * self.gap / self.span)
-        )  # what the gap loses is spread over the rest
+        flat = self.rate / self.span * (1 + 2.2 * self.gap / self.span)  # what the gap loses is spread over the rest
         return self.log_density(y, mean, variance) + np.log1p(-self.rate), np.log(flat / (1 + nearness**2))
 
     def evidence(self, y: np.ndarray, mean: np.ndarray, variance: np.ndarray) -> np.ndarray:
@@ -166,16 +151,12 @@ class Errors(Tunable):
         """The probability that a row is no outlier."""
         return special.expit(np.subtract(*self._log_joints(y, mean, variance)))
 
-    def conformed(
-        self, y: np.ndarray, mean: np.ndarray, variance: np.ndarray, counts: np.ndarray
-    ) -> "Errors":
-        """Widened, where the t shape falls short, until 90% intervals hold just over 90% of the leave-one-out errors."""
+    def conformed(self, y: np.ndarray, mean: np.ndarray, variance: np.ndarray, counts: np.ndarray) -> "Errors":
+        """Widened, if need be, until 90% intervals hold just over 90% of the leave-one-out errors."""
         weights = counts * (self.trust(y, mean, variance) > 0.1) + 1e-12
         # The hyperparameters have seen every row, so these errors are a little optimistic.
         level = min(0.93, 0.905 + 3 / weights.sum())
-        needed = np.quantile(
-            np.abs(y - mean) / self._width(variance), level, weights=weights, method="inverted_cdf"
-        )
+        needed = np.quantile(np.abs(y - mean) / self._width(variance), level, weights=weights, method="inverted_cdf")
         factor = float(np.clip(needed / special.stdtrit(self.df, 0.95), 1, 2))
         return replace(self, scale=self.scale * factor, inflation=self.inflation * factor**2)
 
@@ -230,9 +211,7 @@ class FromLoss(Likelihood):
             u = u - (u - mean + variance * self.weight * self.loss.derivative(u, y)) / (1 + variance * bend)
         bend = self.weight * np.maximum(self.loss.curvature(u, y), 0)
         slope = -self.weight * self.loss.derivative(u, y)
-        log_density = (
-            -self.weight * self.loss(u, y) - (u - mean) ** 2 / (2 * variance) - np.log1p(variance * bend) / 2
-        )
+        log_density = -self.weight * self.loss(u, y) - (u - mean) ** 2 / (2 * variance) - np.log1p(variance * bend) / 2
         return Tilted(log_density, slope, bend / (1 + variance * bend))
 
     def sampler_loss(self) -> tuple[losses.Loss, float]:
@@ -249,9 +228,7 @@ class Counts(Likelihood):
     calibrated: ClassVar = {"extra": (1e-8, 4, 1e-3, 5)}
 
     def tilted(self, y: np.ndarray, mean: np.ndarray, variance: np.ndarray) -> Tilted:
-        result = FromLoss(losses.Poisson()).tilted(
-            y, np.minimum(mean + self.offset, 40), variance + self.extra
-        )
+        result = FromLoss(losses.Poisson()).tilted(y, np.minimum(mean + self.offset, 40), variance + self.extra)
         return result._replace(log_density=result.log_density - special.gammaln(y + 1))
 
     def sampler_loss(self) -> tuple[losses.Loss, float]:
@@ -267,10 +244,7 @@ class Counts(Likelihood):
     def quantile(self, level: float, mean: np.ndarray, variance: np.ndarray) -> np.ndarray:
         normals = special.ndtri((np.arange(200) + 0.5) / 200)[:, None]
         rates = np.exp(mean + self.offset + np.sqrt(variance + self.extra) * normals)
-        low, high = (
-            np.full(len(mean), -1.0),
-            np.ceil(rates[-1] + 10 * np.sqrt(rates[-1]) + 10).clip(max=2**52),
-        )
+        low, high = (np.full(len(mean), -1.0), np.ceil(rates[-1] + 10 * np.sqrt(rates[-1]) + 10).clip(max=2**52))
         while (high - low > 1).any():
             below = special.pdtr(middle := np.ceil((low + high) / 2), rates).mean(0) < level
             low, high = np.where(below, middle, low), np.where(below, high, middle)

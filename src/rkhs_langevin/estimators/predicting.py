@@ -17,14 +17,9 @@ def predict_table(
 ) -> tuple[pd.DataFrame, list[str]]:
     """A row for each of the table's rows, in order; and notes on how the table was read."""
     tree = load(model_file, "model")
-    model, target = (
-        estimator_from(tree),
-        json_attr(tree, "summary")["target"] if "summary" in tree.attrs else "",
-    )
+    model, target = (estimator_from(tree), json_attr(tree, "summary")["target"] if "summary" in tree.attrs else "")
     classifies, columns = isinstance(model, LangevinClassifier), model.encoder_.columns
-    kinds = {column.name: column.kind for column in columns} | {
-        target: "category" if classifies else "number"
-    }
+    kinds = {column.name: column.kind for column in columns} | {target: "category" if classifies else "number"}
     table = read_table(path, options, expect=kinds, kinds=kinds)
     frame, notes = table.frame, table.notes
     if not hasattr(model, "feature_names_in_"):  # fitted on an array, whose columns are x0, x1, …
@@ -33,24 +28,16 @@ def predict_table(
         probabilities = model.predict_proba(frame)
         result = {"prediction": model.classes_[probabilities.argmax(1)]}
         result |= {
-            f"probability_{label}": column
-            for label, column in zip(model.classes_, probabilities.T, strict=True)
+            f"probability_{label}": column for label, column in zip(model.classes_, probabilities.T, strict=True)
         }
     else:
         summary = model.predict_summary(frame, [level])
-        result = {
-            "prediction": summary.mean,
-            "std": summary.std,
-            "lower": summary.low[0],
-            "upper": summary.high[0],
-        }
+        result = {"prediction": summary.mean, "std": summary.std, "lower": summary.low[0], "upper": summary.high[0]}
     if target in frame:
         known, result["outlier_score"] = frame[target].notna().to_numpy(), np.full(len(frame), np.nan)
         if known.any():
             given = frame[target][known]
-            result["outlier_score"][known] = model.outlier_scores(
-                frame[known], as_text(given) if classifies else given
-            )
+            result["outlier_score"][known] = model.outlier_scores(frame[known], as_text(given) if classifies else given)
     for column in columns:
         if gaps := int(frame[column.name].isna().sum()):
             notes.append(f"Column {column.name!r} is missing on {gaps:,} of the rows.")

@@ -69,10 +69,7 @@ class LangevinRegressor(RegressorMixin, LangevinEstimator):
         inputs = self._inputs(X)
         moments, outcome = self.latents_[0].moments(inputs), self.latents_[0].outcome
         mean, deviation = outcome.moments(*moments)
-        ends = (
-            np.array([outcome.quantile((1 + side * level) / 2, *moments) for level in levels])
-            for side in (-1, 1)
-        )
+        ends = (np.array([outcome.quantile((1 + side * level) / 2, *moments) for level in levels]) for side in (-1, 1))
         return Prediction(self._original(mean), deviation * self.y_width_, *map(self._original, ends))
 
     def log_predictive_density(self, X: Any, y: Any) -> np.ndarray:
@@ -102,14 +99,8 @@ class LangevinRegressor(RegressorMixin, LangevinEstimator):
             return Recipe(Counts(float(np.log(y.mean() + 0.5 / len(y)))))
         self.y_centre_ = float(np.median(y))
         distances = np.abs(y - self.y_centre_)
-        typical = (
-            1.48 * np.median(distances[distances > 0])
-            if distances.any()
-            else 1e-3 * abs(self.y_centre_) or 1.0
-        )
-        tame = (y - self.y_centre_)[
-            distances <= (np.inf if self.loss == "squared" else WILD * typical)
-        ] / typical
+        typical = 1.48 * np.median(distances[distances > 0]) if distances.any() else 1e-3 * abs(self.y_centre_) or 1.0
+        tame = (y - self.y_centre_)[distances <= (np.inf if self.loss == "squared" else WILD * typical)] / typical
         self.y_width_ = float(typical * (tame.std() or 1))
         span = max(float(np.ptp(tame) * typical) / self.y_width_, 6.0)
         noise = StudentNoise() if self.loss == "robust" else GaussianNoise()

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 SKEWED = 1.0
+FAR = 1e100  # its square is still finite
 
 
 @dataclass
@@ -21,9 +22,9 @@ class Scaler:
         sample = features[:100_000]
         low, median, high = np.quantile(sample, [0.02, 0.5, 0.98], axis=0)
         unit = np.maximum(np.abs(sample - median).max(0), 1e-300)
-        skew = (centred := (sample - sample.mean(0)) / unit).std(0) + 1e-100
-        skew = ((centred / skew) ** 3).mean(0)
-        origin = np.where(skew > 0, low, high)
+        centred = (sample - sample.mean(0)) / unit
+        skew = ((centred / (centred.std(0) + 1e-100)) ** 3).mean(0)
+        origin = np.select([skew > 0], [low], high)
         knee = np.where((np.abs(skew) > SKEWED) & ~indicators, np.abs(median - origin), 0)
         scaler = cls(origin, knee, np.zeros(len(low)), np.ones(len(low)))
         warped = scaler.transform(sample)[:, : len(low)]
@@ -41,6 +42,3 @@ class Scaler:
         scaled -= self.centre
         scaled /= self.width
         return scaled.clip(-FAR, FAR, out=scaled)
-
-
-FAR = 1e100

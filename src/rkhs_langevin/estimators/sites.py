@@ -27,9 +27,7 @@ class Rows(NamedTuple):
         return Rows._make(array[index] for array in self)
 
 
-def distinct_rows(
-    inputs: np.ndarray, y: np.ndarray, weights: np.ndarray, seed: int
-) -> tuple[Rows, np.ndarray]:
+def distinct_rows(inputs: np.ndarray, y: np.ndarray, weights: np.ndarray, seed: int) -> tuple[Rows, np.ndarray]:
     """Merge equal rows, in a shuffled order that does not depend on the given one. Also returns where each went."""
     place = pd.util.hash_pandas_object(pd.DataFrame(inputs + 0.0), index=False).to_numpy()
     keys = pd.util.hash_pandas_object(
@@ -39,9 +37,7 @@ def distinct_rows(
     weights = np.bincount(merged, weights)
     # Inputs that recur with different targets are true replicates, and do tell about the noise.
     replicated = pd.Series(place[first]).duplicated(keep=False).to_numpy()
-    return Rows(
-        inputs[first], y[first], weights, np.where(replicated, weights, np.minimum(weights, 1))
-    ), merged
+    return Rows(inputs[first], y[first], weights, np.where(replicated, weights, np.minimum(weights, 1))), merged
 
 
 @dataclass

@@ -1,6 +1,7 @@
 """A fitted estimator as a netCDF file: numbers and JSON, with no pickle."""
 
 from dataclasses import asdict, fields
+from numbers import Integral
 from typing import Any
 
 import numpy as np
@@ -27,9 +28,7 @@ def _name(table: dict[str, Any], instance: Any) -> str:
     return next(name for name, kind in table.items() if isinstance(instance, kind))
 
 
-def save_estimator(
-    estimator: Any, path: PathLike, groups: dict[str, xr.Dataset] | None = None, **attrs: Any
-) -> None:
+def save_estimator(estimator: Any, path: PathLike, groups: dict[str, xr.Dataset] | None = None, **attrs: Any) -> None:
     """Write all that prediction needs. That includes up to 2,000 scaled training inputs, the landmarks."""
     check_is_fitted(estimator)
     groups = {
@@ -53,11 +52,9 @@ def save_estimator(
         "parameters": {
             "loss": estimator.loss,
             "n_modes": estimator.n_modes and int(estimator.n_modes),
-            "random_state": int(seed) if np.isscalar(seed) else None,
-        },  # type: ignore[arg-type]
-        "fitted": {
-            name: np.asarray(getattr(estimator, name)).tolist() for name in PLAIN if hasattr(estimator, name)
+            "random_state": int(seed) if isinstance(seed, Integral) else None,
         },
+        "fitted": {name: np.asarray(getattr(estimator, name)).tolist() for name in PLAIN if hasattr(estimator, name)},
         "encoder": asdict(estimator.encoder_),
         "latents": [
             [_name(OUTCOMES, latent.outcome), asdict(latent.outcome), latent.diagnostics]
@@ -79,9 +76,7 @@ def estimator_from(tree: xr.DataTree) -> Any:
             setattr(
                 estimator,
                 name,
-                np.array(value, object if isinstance(value[0], str) else None)
-                if isinstance(value, list)
-                else value,
+                np.array(value, object if isinstance(value[0], str) else None) if isinstance(value, list) else value,
             )
     estimator.encoder_, estimator.outlier_scores_ = (
         Encoder.from_dict(described["encoder"]),
@@ -93,7 +88,5 @@ def estimator_from(tree: xr.DataTree) -> Any:
         group = tree[f"latents/{index}"]
         prior = Prior(float(group.attrs["amplitude"]), group["length_scales"].values)
         basis = LandmarkBasis(prior, group["landmarks"].values, group["coefficients"].values)
-        estimator.latents_.append(
-            Latent(prior, OUTCOMES[outcome](**values), basis, group["draws"].values, diagnostics)
-        )
+        estimator.latents_.append(Latent(prior, OUTCOMES[outcome](**values), basis, group["draws"].values, diagnostics))
     return estimator

@@ -21,9 +21,7 @@ class Summary:
     def __init__(self, spectrum: Spectrum, prior_variance: float, rows: Rows, known: Sites) -> None:
         """`known` holds first sites for the leading rows. The others join in the first sweep that reaches them."""
         self.spectrum, self.prior_variance, self.rows, count = spectrum, prior_variance, rows, len(rows.y)
-        self.sites = Sites(
-            *(np.pad(array, (0, count - len(array))) for array in (known.precision, known.shift))
-        )
+        self.sites = Sites(*(np.pad(array, (0, count - len(array))) for array in (known.precision, known.shift)))
         # Each row's leave-one-out mean and variance, and the variance of the modes left out.
         self.mean, self.variance, self.truncated = np.zeros((3, count))
         self.trust = np.ones(count)  # the probability that a row is no gross outlier
@@ -51,11 +49,7 @@ class Summary:
             if screen:
                 self.trust[block] = screen.trust(rows.y, cavity[0], cavity[1] + self.truncated[block])
             sites.update(
-                likelihood,
-                rows.y,
-                cavity,
-                rows.weights * self.trust[block],
-                step if sites.precision.any() else 1.0,
+                likelihood, rows.y, cavity, rows.weights * self.trust[block], step if sites.precision.any() else 1.0
             )
             self._add(features, sites)
         return float(np.sqrt(np.mean((self.mean[:limit] - before) ** 2 / self.variance[:limit])))
@@ -72,9 +66,7 @@ class Summary:
     def without(self, chosen: np.ndarray, features: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The root of the covariance, and the mean, with the sites of the `chosen` rows taken out."""
         sites = self.sites.take(chosen)
-        return gaussian(
-            self.precision - _gram(features, sites.precision), self.shift - sites.shift @ features
-        )
+        return gaussian(self.precision - _gram(features, sites.precision), self.shift - sites.shift @ features)
 
     def _add(self, features: np.ndarray, sites: Sites) -> None:
         self.precision += _gram(features, sites.precision)

@@ -17,11 +17,7 @@ def summarise(values: np.ndarray, dimension: str) -> xr.Dataset:
     ess[~moving], rhat[~moving] = 0, np.inf
     if values.shape[1] >= 8 and moving.any():
         standard = (values[..., moving] - mean[moving]) / spread[moving]
-        halves = (
-            standard
-            if len(standard) > 1
-            else standard[:, standard.shape[1] % 2 :].reshape(2, -1, moving.sum())
-        )
+        halves = standard if len(standard) > 1 else standard[:, standard.shape[1] % 2 :].reshape(2, -1, moving.sum())
         axes = {"chain_axis": 0, "draw_axis": 1}
         error[moving] = array_stats.mcse(standard, **axes) * spread[moving]
         ess[moving], rhat[moving] = array_stats.ess(standard, **axes), array_stats.rhat(halves, **axes)
@@ -32,9 +28,7 @@ def summarise(values: np.ndarray, dimension: str) -> xr.Dataset:
 def diagnosed_modes(count: int) -> np.ndarray:
     """The leading modes and a geometric spread of the rest."""
     spread = np.geomspace(1, count, DIAGNOSED_MODES // 2).round().astype(int) - 1
-    return np.union1d(
-        np.arange(min(count, DIAGNOSED_MODES // 2 if count > DIAGNOSED_MODES else count)), spread
-    )
+    return np.union1d(np.arange(min(count, DIAGNOSED_MODES // 2 if count > DIAGNOSED_MODES else count)), spread)
 
 
 def pooled_moments(means: np.ndarray, variances: np.ndarray) -> xr.Dataset:
@@ -45,9 +39,7 @@ def pooled_moments(means: np.ndarray, variances: np.ndarray) -> xr.Dataset:
         columns[f"{name}_error"] = (
             by_chain.std(0, ddof=1) / np.sqrt(len(means)) if len(means) > 1 else by_chain[0] * np.nan
         )
-    return xr.Dataset(
-        {name: ("mode", column) for name, column in columns.items()}, {"mode": np.arange(means.shape[1])}
-    )
+    return xr.Dataset({name: ("mode", column) for name, column in columns.items()}, {"mode": np.arange(means.shape[1])})
 
 
 def complaints(ess: float, rhat: float) -> list[str]:

@@ -12,11 +12,7 @@ from rkhs_langevin.models.problem import Problem
 
 def is_quadratic(problem: Problem) -> bool:
     model = problem.model
-    return (
-        isinstance(model, LinearModel)
-        and type(model.loss) is Squared
-        and problem.n_modes <= 4 * MAX_DENSE_MODES
-    )
+    return isinstance(model, LinearModel) and type(model.loss) is Squared and problem.n_modes <= 4 * MAX_DENSE_MODES
 
 
 def quadratic_form(problem: Problem) -> tuple[np.ndarray, np.ndarray]:
@@ -78,13 +74,9 @@ def _batch_covariance(problem: Problem, hessian: np.ndarray, law: Gaussian, batc
     model = problem.model
     assert isinstance(model, LinearModel)
     rows, features, gradient = model.n_rows, model.features, model.grad(law.mean[None])
-    residuals = (model.predict(law.mean[None])[0] - model.y) ** 2 + np.vecdot(
-        features @ law.covariance, features
-    )
+    residuals = (model.predict(law.mean[None])[0] - model.y) ** 2 + np.vecdot(features @ law.covariance, features)
     single = features.T * (model.weights**2 * residuals / rows) @ features
-    return batch_factor(rows, batch_size) * (
-        single - gradient.T @ gradient - hessian @ law.covariance @ hessian
-    )
+    return batch_factor(rows, batch_size) * (single - gradient.T @ gradient - hessian @ law.covariance @ hessian)
 
 
 def batch_factor(rows: int, batch_size: int) -> float:

@@ -85,7 +85,5 @@ def distances(sampled: Cloud, law: Law) -> dict[str, float]:
         "wasserstein": wasserstein(sampled, law),
         "mean": float((np.abs(sampled.mean - law.mean) / np.sqrt(law.variance)).max()),
         "variance": float(np.abs(sampled.variance / law.variance - 1).max()),
-        "kolmogorov": max(
-            float(np.abs(law.cdf(mode, at) - levels).max()) for mode, at in enumerate(quantiles.T)
-        ),
+        "kolmogorov": max(float(np.abs(law.cdf(mode, at) - levels).max()) for mode, at in enumerate(quantiles.T)),
     }

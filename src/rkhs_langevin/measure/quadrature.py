@@ -62,8 +62,6 @@ def scheme_on_grid(
         return (mass @ factors[0] if len(factors) == 1 else factors[0].T * mass @ factors[1]).ravel()
 
     start = gibbs_on_grid(problem, beta, axes).weights * np.linspace(1, 2, len(points))
-    values, vectors = eigs(
-        LinearOperator((len(points),) * 2, advance, dtype=float), 2, v0=start, ncv=40, tol=1e-9
-    )
+    values, vectors = eigs(LinearOperator((len(points),) * 2, advance, dtype=float), 2, v0=start, ncv=40, tol=1e-9)
     weights = np.abs(vectors[:, np.abs(values).argmax()])
     return Cloud(points, weights / weights.sum()), float(-np.log(np.abs(values).min()) / eta)

@@ -86,27 +86,21 @@ class Model(ABC):
 class RowModel(Model):
     """L(x) = mean over rows of wᵢ ℓ(uᵢ(x), yᵢ). A subclass gives u, for arrays and as a compiled kernel."""
 
-    def __init__(
-        self, shape: tuple[int, int], y: Any, loss: Loss, weights: Any, **arrays: np.ndarray
-    ) -> None:
+    def __init__(self, shape: tuple[int, int], y: Any, loss: Loss, weights: Any, **arrays: np.ndarray) -> None:
         if not isinstance(loss, Loss):
             raise InputError(f"loss must be a Loss instance, such as rl.losses.Squared(), not {loss!r}")
         self.n_rows = whole("the number of rows", shape[0], 1, MAX_ROWS)
         self.n_modes: int = whole("the number of modes", shape[1], 1, MAX_MODES)
         self.y, self.loss, self.built_in = finite_array("y", y, (self.n_rows,)), loss, loss.built_in
         loss.check_targets(self.y)
-        self.weights = (
-            np.ones(self.n_rows) if weights is None else finite_array("weights", weights, (self.n_rows,))
-        )
+        self.weights = np.ones(self.n_rows) if weights is None else finite_array("weights", weights, (self.n_rows,))
         if self.weights.min() < 0:
             raise InputError("weights must not be negative")
         self.arrays = {"y": self.y, "weights": self.weights, **arrays}
         self._cache: dict[Any, Any] = {}
 
     @abstractmethod
-    def forward(
-        self, x: Array, data: dict[str, Array], rows: Array | None
-    ) -> tuple[Array, Callable[[Array], Array]]:
+    def forward(self, x: Array, data: dict[str, Array], rows: Array | None) -> tuple[Array, Callable[[Array], Array]]:
         """The predictions u (chains, rows), and the map from ∂L/∂u to ∇L."""
 
     @abstractmethod
@@ -139,9 +133,7 @@ class RowModel(Model):
             self._cache[key] = make()
         return self._cache[key]
 
-    def _assemble(
-        self, function: Any, dtype: np.dtype, scratch: tuple[int, int], work: float, **arrays: Any
-    ) -> Kernel:
+    def _assemble(self, function: Any, dtype: np.dtype, scratch: tuple[int, int], work: float, **arrays: Any) -> Kernel:
         kind, parameters = type(self.loss), self.loss.parameters
         loss = loss_kernel(kind.__name__, kind.value, kind.slope, len(parameters), dtype)
         data = KernelData.of(dtype, parameters, y=self.y, weights=self.weights, **arrays)
@@ -166,24 +158,20 @@ class RowModel(Model):
         xp = namespace(x)
         place = {"dtype": x.dtype, "device": x.device}
         make = np.asarray if xp is np else xp.tensor
-        return self._cached(
-            (x.dtype, x.device), lambda: {k: make(v, **place) for k, v in self.arrays.items()}
-        )
+        return self._cached((x.dtype, x.device), lambda: {k: make(v, **place) for k, v in self.arrays.items()})
 
     def _evaluate(self, x: Array, rows: Array | None, with_value: bool) -> tuple[Array, Array]:
         xp = namespace(x)
         if xp is np:
-            x = np.require(x, np.float32 if np.asarray(x).dtype == np.float32 else float, "CW")
+            x = np.require(x, np.float32 if np.asarray(x).dtype == np.float32 else float, ["C", "W"])
         if x.ndim != 2 or x.shape[1] != self.n_modes:
             raise InputError(f"x has shape {tuple(x.shape)}, where (chains, {self.n_modes}) is needed")
         if xp is np and rows is not None:
-            rows = np.require(np.broadcast_to(rows, (len(x), np.shape(rows)[-1])), np.int32, "CW")
+            rows = np.require(np.broadcast_to(rows, (len(x), np.shape(rows)[-1])), np.int32, ["C", "W"])
             if not rows.size or rows.min() < 0 or rows.max() >= self.n_rows:
                 raise InputError(f"rows must lie from 0 to {self.n_rows - 1}")
         if xp is np and (kernel := self.kernel(x.dtype, None if rows is None else rows.shape[1], len(x))):
-            return _run_kernel(
-                kernel, x, np.empty((len(x), 0), np.int32) if rows is None else rows, with_value
-            )
+            return _run_kernel(kernel, x, np.empty((len(x), 0), np.int32) if rows is None else rows, with_value)
         data = self._data_like(x)
         u, pull_back = self.forward(x, data, rows)
         y, weights = take(data["y"], rows), take(data["weights"], rows) / u.shape[1]
@@ -202,16 +190,12 @@ def take(array: Array, rows: Array | None) -> Array:
     return array if rows is None else array[rows]
 
 
-def _run_kernel(
-    kernel: Kernel, x: np.ndarray, rows: np.ndarray, with_value: bool
-) -> tuple[np.ndarray, np.ndarray]:
+def _run_kernel(kernel: Kernel, x: np.ndarray, rows: np.ndarray, with_value: bool) -> tuple[np.ndarray, np.ndarray]:
     values, gradient = np.zeros(len(x) if with_value else 0), np.empty_like(x)
 
     def run(share: slice) -> None:
         scratch = aligned_zeros(kernel.scratch_shape, x.dtype)
-        kernel.function(
-            kernel.loss, kernel.data, x[share], rows[share], gradient[share], values[share], scratch
-        )
+        kernel.function(kernel.loss, kernel.data, x[share], rows[share], gradient[share], values[share], scratch)
 
     in_shares(run, len(x), kernel.work * len(x))
     return values, gradient

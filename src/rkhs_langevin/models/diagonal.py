@@ -24,9 +24,7 @@ class DiagonalModel(RowModel):
         super().__init__((count, count), y, loss or Squared(), weights * count, gains=self.gains)
         self.convex, self.n_rows = self.loss.convex, 0
 
-    def forward(
-        self, x: Array, data: dict[str, Array], rows: Array | None
-    ) -> tuple[Array, Callable[[Array], Array]]:
+    def forward(self, x: Array, data: dict[str, Array], rows: Array | None) -> tuple[Array, Callable[[Array], Array]]:
         if rows is not None:
             raise InputError("a DiagonalModel has no rows to draw a batch from")
         return x * data["gains"], lambda slopes: slopes * data["gains"]
@@ -36,9 +34,7 @@ class DiagonalModel(RowModel):
         return self._smoothness_from(lambda: float((self.weights * squares).max()), squares)
 
     def curvature(self, x: np.ndarray, widths: np.ndarray) -> Operator:
-        diagonal = (
-            self.loss.curvature(x * self.gains, self.y).mean(0) * self.weights * self.gains**2 / self.n_modes
-        )
+        diagonal = self.loss.curvature(x * self.gains, self.y).mean(0) * self.weights * self.gains**2 / self.n_modes
         return lambda directions: directions * diagonal
 
     def _compile(self, dtype: np.dtype, batch_size: int | None, few_chains: bool) -> Kernel:

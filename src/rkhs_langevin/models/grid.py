@@ -17,18 +17,10 @@ from rkhs_langevin.spectra.closed_form import Family
 class GridModel(HostModel):
     """The kernel model with one y at each midpoint (i + ½)/n of [0, 1]. A gradient costs O(n log n), not n·modes."""
 
-    def __init__(
-        self, family: Family, n_modes: int, y: Any, loss: Loss | None = None, gamma: float = 0.0
-    ) -> None:
+    def __init__(self, family: Family, n_modes: int, y: Any, loss: Loss | None = None, gamma: float = 0.0) -> None:
         if family.fast_transform is None:
-            raise InputError(
-                f"{type(family).__name__} has no fast transform: use its spectrum's model instead"
-            )
-        self.y, self.loss, self.transform = (
-            finite_array("y", y, (None,)),
-            loss or Squared(),
-            family.fast_transform,
-        )
+            raise InputError(f"{type(family).__name__} has no fast transform: use its spectrum's model instead")
+        self.y, self.loss, self.transform = (finite_array("y", y, (None,)), loss or Squared(), family.fast_transform)
         self.loss.check_targets(self.y)
         self.n_modes, self.convex = (
             whole("n_modes, below the grid's size,", n_modes, 1, len(self.y) - 1),

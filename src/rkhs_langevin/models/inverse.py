@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from contextlib import suppress
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -53,16 +54,15 @@ class InverseProblem(Problem):
         whitener = _whitener(noise_covariance, len(data))
         model: Model
         if callable(forward):
-            adjoint = adjoint or (jacobian and (lambda field, w: w @ jacobian(field)))  # type: ignore[assignment]
+            if jacobian and not adjoint:
+                adjoint = partial(_through, jacobian)
             model = _Misfit(self, forward, adjoint, data, whitener)
             model.check(np.sqrt(np.abs(values)))
         else:
             matrix = finite_array("forward", forward, (len(data), len(vectors)))
             features = _whiten(whitener, (matrix @ self.vectors).T).T
             model = LinearModel(
-                features,
-                _whiten(whitener, data - matrix @ self.prior_mean),
-                weights=np.full(len(data), len(data)),
+                features, _whiten(whitener, data - matrix @ self.prior_mean), weights=np.full(len(data), len(data))
             )
         super().__init__(model, values, lam=1.0)
         self.beta = 1.0
@@ -81,31 +81,13 @@ class _Misfit(HostModel):
     """Half the squared, whitened residual. It is NaN where the solve fails, which rejects the proposal."""
 
     def __init__(
-        self,
-        problem: InverseProblem,
-        forward: Any,
-        adjoint: Adjoint | None,
-        data: np.ndarray,
-        whitener: np.ndarray,
+        self, problem: InverseProblem, forward: Any, adjoint: Adjoint | None, data: np.ndarray, whitener: np.ndarray
     ) -> None:
-        self.problem, self.forward, self.adjoint, self.data, self.whitener = (
-            problem,
-            forward,
-            adjoint,
-            data,
-            whitener,
-        )
+        self.problem, self.forward, self.adjoint, self.data, self.whitener = (problem, forward, adjoint, data, whitener)
         self.has_gradient = adjoint is not None
 
     def identity(self) -> list[Any]:
-        return [
-            self.forward,
-            self.adjoint,
-            self.data,
-            self.whitener,
-            self.problem.prior_mean,
-            self.problem.vectors,
-        ]
+        return [self.forward, self.adjoint, self.data, self.whitener, self.problem.prior_mean, self.problem.vectors]
 
     def on_host(self, x: np.ndarray, rows: np.ndarray | None) -> tuple[Any, Any]:
         fields = self.problem.field(x)
@@ -121,9 +103,7 @@ class _Misfit(HostModel):
     def _observe(self, field: np.ndarray) -> np.ndarray:
         observed = np.asarray(self.forward(field.copy()))
         if observed.shape != self.data.shape and observed.size != 1:
-            raise InputError(
-                f"forward returned shape {observed.shape}, and the data have shape {self.data.shape}"
-            )
+            raise InputError(f"forward returned shape {observed.shape}, and the data have shape {self.data.shape}")
         return observed
 
     def check(self, widths: np.ndarray) -> None:
@@ -135,15 +115,17 @@ class _Misfit(HostModel):
         claimed = np.array(directions) @ gradient[0]
         # Several step lengths, since a solver's own tolerance swamps the shortest.
         offsets = np.array([1e-2, 1e-4, 1e-6])[:, None, None] * directions
-        ahead, behind = (
-            self.value(0.1 * point + sign * offsets.reshape(9, -1)).reshape(3, 3) for sign in (1, -1)
-        )
+        ahead, behind = (self.value(0.1 * point + sign * offsets.reshape(9, -1)).reshape(3, 3) for sign in (1, -1))
         measured = (ahead - behind) / np.array([[2e-2], [2e-4], [2e-6]])
         errors = np.linalg.norm(measured - claimed, axis=1) / (np.linalg.norm(measured, axis=1) + 1e-12)
         if not (errors < 1e-2).any():
             raise InputError(
                 f"the supplied gradient disagrees with finite differences of forward, by {np.fmin.reduce(errors):.0%}"
             )
+
+
+def _through(jacobian: Callable[[np.ndarray], np.ndarray], field: np.ndarray, w: np.ndarray) -> np.ndarray:
+    return w @ jacobian(field)
 
 
 def _vector(name: str, values: Any, length: int) -> np.ndarray:

@@ -37,25 +37,17 @@ class LinearModel(RowModel):
         self.features = finite_array("features", features, (None, None))
         n_rows, n_modes = self.features.shape
         self.offsets = np.zeros(n_rows) if offsets is None else finite_array("offsets", offsets, (n_rows,))
-        super().__init__(
-            (n_rows, n_modes), y, loss or Squared(), weights, features=self.features, offsets=self.offsets
-        )
+        super().__init__((n_rows, n_modes), y, loss or Squared(), weights, features=self.features, offsets=self.offsets)
         self.convex = self.loss.convex
 
-    def forward(
-        self, x: Array, data: dict[str, Array], rows: Array | None
-    ) -> tuple[Array, Callable[[Array], Array]]:
+    def forward(self, x: Array, data: dict[str, Array], rows: Array | None) -> tuple[Array, Callable[[Array], Array]]:
         features, offsets = take(data["features"], rows), take(data["offsets"], rows)
         if rows is None:
             return x @ features.T + offsets, lambda slopes: slopes @ features
-        return (features @ x[:, :, None])[:, :, 0] + offsets, lambda slopes: (slopes[:, None, :] @ features)[
-            :, 0
-        ]
+        return (features @ x[:, :, None])[:, :, 0] + offsets, lambda slopes: (slopes[:, None, :] @ features)[:, 0]
 
     def smoothness(self) -> Smoothness | None:
-        return self._cached(
-            "smoothness", lambda: self._smoothness_from(self.top_eigenvalue, self.row_norms())
-        )
+        return self._cached("smoothness", lambda: self._smoothness_from(self.top_eigenvalue, self.row_norms()))
 
     def row_norms(self) -> np.ndarray:
         """‖Φᵢ‖² for each row."""
@@ -71,9 +63,7 @@ class LinearModel(RowModel):
         size = float(max(features.max(), -features.min()))  # keeps float32 products in range
 
         def gram(v: np.ndarray) -> np.ndarray:
-            return (weights * (features @ (v / size).astype(features.dtype)) / size).astype(
-                features.dtype
-            ) @ features
+            return (weights * (features @ (v / size).astype(features.dtype)) / size).astype(features.dtype) @ features
 
         start = np.random.default_rng(0).standard_normal(self.n_modes)
         operator = LinearOperator((self.n_modes,) * 2, gram, dtype=float)
@@ -92,9 +82,7 @@ class LinearModel(RowModel):
         return apply
 
     def _panels(self, dtype: np.dtype) -> tuple[np.ndarray, np.ndarray]:
-        return self._cached(
-            ("panels", dtype), lambda: (pack(self.features.T, dtype), pack(self.features, dtype))
-        )
+        return self._cached(("panels", dtype), lambda: (pack(self.features.T, dtype), pack(self.features, dtype)))
 
     def _rows(self, dtype: np.dtype) -> np.ndarray:
         """Φ aligned to cache lines, which is a third faster, unless a copy would weigh on memory."""
@@ -108,9 +96,7 @@ class LinearModel(RowModel):
         work = (batch_size or self.n_rows) * (self.n_modes + 32) * dtype.itemsize / 2
         if batch_size:
             matrix = self._cached(("rows", dtype), lambda: self._rows(dtype))
-            return self._assemble(
-                batch_gradient, dtype, (3, LANES), 8 * work, offsets=self.offsets, matrix=matrix
-            )
+            return self._assemble(batch_gradient, dtype, (3, LANES), 8 * work, offsets=self.offsets, matrix=matrix)
         (forward, backward), width, block = self._panels(dtype), panel_width(dtype), ROW_BLOCK
         # Modes that would leave a panel mostly empty take their gradient from the forward panels instead.
         # So do all modes when chains are few: reading one copy of Φ, not two, is then what counts.
@@ -144,9 +130,7 @@ def full_gradient(
             add_product(group, panels, 0, modes, u)
             y, weights = data.y[start:stop], data.weights[start:stop]
             for chain in range(len(group)):
-                value = loss(
-                    u[chain][: stop - start], y, weights, data.loss_parameters, 1 / n_rows, len(values) > 0
-                )
+                value = loss(u[chain][: stop - start], y, weights, data.loss_parameters, 1 / n_rows, len(values) > 0)
                 if len(values):
                     values[first + chain] += value
             for chain in range(len(group)):
@@ -173,12 +157,7 @@ def _predict_rows(data: KernelData, x: Array, rows: Array, at: int, u: Array) ->
     """Four rows at a time, from position `at` of all chains' rows. Fetches half of the next block meanwhile."""
     matrix, last = data.matrix, at + len(u) - 1
     for i in range(at, last + 1, 4):
-        chosen = (
-            rows.flat[i],
-            rows.flat[min(i + 1, last)],
-            rows.flat[min(i + 2, last)],
-            rows.flat[min(i + 3, last)],
-        )
+        chosen = (rows.flat[i], rows.flat[min(i + 1, last)], rows.flat[min(i + 2, last)], rows.flat[min(i + 3, last)])
         a, b, c, d = matrix[chosen[0]], matrix[chosen[1]], matrix[chosen[2]], matrix[chosen[3]]
         next_a, next_b = matrix[_upcoming(rows, (at + i) // 2)], matrix[_upcoming(rows, (at + i) // 2 + 1)]
         sa = sb = sc = sd = zero_like(load(x, 0))
@@ -186,12 +165,7 @@ def _predict_rows(data: KernelData, x: Array, rows: Array, at: int, u: Array) ->
             prefetch_lanes(next_a, k)
             prefetch_lanes(next_b, k)
             xk = load(x, k)
-            sa, sb, sc, sd = (
-                sa + xk * load(a, k),
-                sb + xk * load(b, k),
-                sc + xk * load(c, k),
-                sd + xk * load(d, k),
-            )
+            sa, sb, sc, sd = (sa + xk * load(a, k), sb + xk * load(b, k), sc + xk * load(c, k), sd + xk * load(d, k))
         sums = total(sa), total(sb), total(sc), total(sd)
         for j in range(4):
             u[min(i + j, last) - at] = sums[j] + data.offsets[chosen[j]]
@@ -217,9 +191,7 @@ def _add_rows(matrix: Array, rows: Array, at: int, slopes: Array, out: Array) ->
         for k in range(0, len(out), LANES):
             prefetch_lanes(next_a, k)
             prefetch_lanes(next_b, k)
-            store(
-                out, k, load(out, k) + sa * load(a, k) + sb * load(b, k) + sc * load(c, k) + sd * load(d, k)
-            )
+            store(out, k, load(out, k) + sa * load(a, k) + sb * load(b, k) + sc * load(c, k) + sd * load(d, k))
 
 
 @formula

@@ -233,9 +233,7 @@ class StudentT(_Smooth):
 
     @property
     def bounds(self) -> tuple[float, float]:
-        return (self.df + 1) / (2 * math.sqrt(self.df) * self.scale), (self.df + 1) / (
-            self.df * self.scale**2
-        )
+        return (self.df + 1) / (2 * math.sqrt(self.df) * self.scale), (self.df + 1) / (self.df * self.scale**2)
 
     @staticmethod
     def value(u: Array, y: Array, scale: float, df: float) -> Array:
@@ -250,9 +248,7 @@ class StudentT(_Smooth):
 def _flipped_probit(u: Array, y: Array, flip: float) -> tuple[Array, Array]:
     """The probability of the label, and its derivative in the margin."""
     density, ratio = _normal_tail(u)
-    return flip + (1 - 2 * flip) * where(y * u < 0, density * ratio, 1 - density * ratio), (
-        1 - 2 * flip
-    ) * density
+    return flip + (1 - 2 * flip) * where(y * u < 0, density * ratio, 1 - density * ratio), (1 - 2 * flip) * density
 
 
 @dataclass(frozen=True)

@@ -29,19 +29,13 @@ class NetworkModel(RowModel):
         self.inputs = finite_array("inputs", inputs, (None, None))
         self.output_weights = finite_array("output_weights", output_weights, (None,))
         shape = len(self.inputs), len(self.output_weights) * self.inputs.shape[1]
-        super().__init__(
-            shape, y, loss or Squared(), weights, inputs=self.inputs, output_weights=self.output_weights
-        )
+        super().__init__(shape, y, loss or Squared(), weights, inputs=self.inputs, output_weights=self.output_weights)
 
     def eigenvalues(self, per_neuron: Any) -> np.ndarray:
         """One eigenvalue for each coefficient, from one for each neuron."""
-        return np.repeat(
-            finite_array("per_neuron", per_neuron, self.output_weights.shape), self.inputs.shape[1]
-        )
+        return np.repeat(finite_array("per_neuron", per_neuron, self.output_weights.shape), self.inputs.shape[1])
 
-    def forward(
-        self, x: Array, data: dict[str, Array], rows: Array | None
-    ) -> tuple[Array, Callable[[Array], Array]]:
+    def forward(self, x: Array, data: dict[str, Array], rows: Array | None) -> tuple[Array, Callable[[Array], Array]]:
         inputs, output_weights = take(data["inputs"], rows), data["output_weights"]
         hidden = sigmoid(x.reshape(len(x), len(output_weights), -1) @ inputs.mT)
 
@@ -63,11 +57,7 @@ def network_gradient(
 ) -> None:
     width, n_rows, outputs = len(data.coefficients), rows.shape[1] or len(data.y), data.coefficients
     dimension = x.shape[1] // width
-    buffer, hidden, sums = (
-        scratch[3 : 3 + dimension],
-        scratch[3 + dimension :],
-        scratch[3 + dimension + width :],
-    )
+    buffer, hidden, sums = (scratch[3 : 3 + dimension], scratch[3 + dimension :], scratch[3 + dimension + width :])
     for chain in range(len(x)):
         for start in range(0, n_rows, per_panel(x)):
             gather_panel(data.matrix, rows[chain][start:], buffer)
@@ -86,10 +76,5 @@ def network_gradient(
                 values[chain] += value
             slopes = load_panel(u, 0)
             for m in range(width):
-                project(
-                    neuron_slope(slopes, outputs[m], load_whole_panel(hidden[m], 0)),
-                    panel,
-                    sums,
-                    m * dimension,
-                )
+                project(neuron_slope(slopes, outputs[m], load_whole_panel(hidden[m], 0)), panel, sums, m * dimension)
         collect(sums, 0, out[chain])

@@ -53,9 +53,7 @@ class _UserFunction(Model):
         return [self.function, self.n_rows, self.convex, self._smoothness]
 
     def _call(self, x: Array, rows: Array | None) -> Any:
-        return self.function(
-            x, *([rows] if self.n_rows else []), *([generator(*self._key)] if self.stochastic else [])
-        )
+        return self.function(x, *([rows] if self.n_rows else []), *([generator(*self._key)] if self.stochastic else []))
 
 
 class Objective(_UserFunction, HostModel):

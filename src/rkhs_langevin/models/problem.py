@@ -27,7 +27,8 @@ class Problem:
             self.precision = self.lam / self.eigenvalues + self.lam0
         if (bad := np.flatnonzero((self.eigenvalues <= 0) | ~np.isfinite(self.precision))).size:
             raise InputError(
-                f"eigenvalues must be positive, and number {bad[0]} is {self.eigenvalues[bad[0]]:g}: leave that mode out"
+                f"eigenvalues must be positive, and number {bad[0]} is {self.eigenvalues[bad[0]]:g}: leave "
+                "that mode out"
             )
 
     def value_and_grad(self, x: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -47,9 +48,7 @@ class Problem:
         if init is None:
             return np.zeros((chains, self.n_modes))
         shape = (self.n_modes,) if np.ndim(init) < 2 else (chains, self.n_modes)
-        return np.broadcast_to(finite_array("init", init, shape), (chains, self.n_modes)).astype(
-            float, order="C"
-        )
+        return np.broadcast_to(finite_array("init", init, shape), (chains, self.n_modes)).astype(float, order="C")
 
     def require_prior(self, user: str) -> None:
         if not self.precision.min() > 0:

@@ -18,30 +18,22 @@ from rkhs_langevin.models.losses import Loss, Squared
 class TensorModel(RowModel):
     """u = Σᵣ Πₖ fᵣₖ(zₖ), with `features` (rows, inputs, modes). x is (rank, inputs, modes), flattened."""
 
-    def __init__(
-        self, features: Any, y: Any, rank: int, loss: Loss | None = None, *, weights: Any = None
-    ) -> None:
+    def __init__(self, features: Any, y: Any, rank: int, loss: Loss | None = None, *, weights: Any = None) -> None:
         self.features = finite_array("features", features, (None, None, None))
         self.shape = whole("rank", rank, 1, 10_000), *self.features.shape[1:]
-        super().__init__(
-            (len(self.features), prod(self.shape)), y, loss or Squared(), weights, features=self.features
-        )
+        super().__init__((len(self.features), prod(self.shape)), y, loss or Squared(), weights, features=self.features)
 
     def eigenvalues(self, per_mode: Any) -> np.ndarray:
         """One eigenvalue for each coefficient, from one for each mode of a factor."""
         return np.broadcast_to(finite_array("per_mode", per_mode, self.shape[2:]), self.shape).ravel()
 
-    def forward(
-        self, x: Array, data: dict[str, Array], rows: Array | None
-    ) -> tuple[Array, Callable[[Array], Array]]:
+    def forward(self, x: Array, data: dict[str, Array], rows: Array | None) -> tuple[Array, Callable[[Array], Array]]:
         features, coefficients = take(data["features"], rows), x.reshape(len(x), *self.shape)
         inputs = range(self.shape[1])
         factors = [coefficients[:, :, k] @ features[..., k, :].mT for k in inputs]
 
         def pull_back(slopes: Array) -> Array:
-            others = (
-                prod(factors[:k] + factors[k + 1 :], start=slopes[:, None] + 0 * factors[k]) for k in inputs
-            )
+            others = (prod(factors[:k] + factors[k + 1 :], start=slopes[:, None] + 0 * factors[k]) for k in inputs)
             parts = [other @ features[..., k, :] for k, other in enumerate(others)]
             return namespace(x).stack(parts, 2).reshape(x.shape)
 
@@ -50,13 +42,7 @@ class TensorModel(RowModel):
     def _compile(self, dtype: np.dtype, batch_size: int | None, few_chains: bool) -> Kernel:
         columns, factors = self.features.reshape(self.n_rows, -1), prod(self.shape[:2])
         return self._by_panels(
-            tensor_gradient,
-            dtype,
-            batch_size,
-            columns,
-            factors,
-            3 * self.n_modes,
-            coefficients=np.array(self.shape),
+            tensor_gradient, dtype, batch_size, columns, factors, 3 * self.n_modes, coefficients=np.array(self.shape)
         )
 
 
@@ -79,9 +65,7 @@ def tensor_gradient(
             for first in range(0, rank * inputs, inputs):
                 term = zero_like(prediction) + 1
                 for k in range(inputs):
-                    factor = combine(
-                        x[chain][(first + k) * modes : (first + k + 1) * modes], panel[k * modes :]
-                    )
+                    factor = combine(x[chain][(first + k) * modes : (first + k + 1) * modes], panel[k * modes :])
                     store(factors[first + k], 0, factor)
                     term = term * factor
                 prediction += term

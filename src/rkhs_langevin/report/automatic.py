@@ -13,13 +13,19 @@ from rkhs_langevin.store import json_attr
 
 def _heading(summary: dict[str, Any]) -> str:
     columns = len(summary["relevance"])
-    return f"{summary['task'].capitalize()} of {summary['target']!r} from {columns} column{'s' * (columns > 1)} and {summary['rows']:,} rows of {summary['table']}."
+    return (
+        f"{summary['task'].capitalize()} of {summary['target']!r} from {columns} column{'s' * (columns > 1)} "
+        f"and {summary['rows']:,} rows of {summary['table']}."
+    )
 
 
 def _convergence(summary: dict[str, Any]) -> str:
     found = summary["diagnostics"]
     verdict = "Converged" if found["converged"] else "NOT CONVERGED, so uncertainties are rough"
-    return f"{verdict}: least ESS {found['ess']:.0f} and greatest R-hat {found['rhat']:.2f}, over {found['modes']:.0f} modes."
+    return (
+        f"{verdict}: least ESS {found['ess']:.0f} and greatest R-hat {found['rhat']:.2f}, over "
+        f"{found['modes']:.0f} modes."
+    )
 
 
 def summary_lines(summary: dict[str, Any]) -> list[str]:
@@ -44,9 +50,7 @@ def automatic_page(name: str, description: str, runs: list[Run]) -> Page:
         for section in _sections(files["fit"], summary):
             charts = [replace(chart, name=f"{chart.name}_{number}") for chart in section.charts]
             page.sections.append(
-                replace(section, title=f"{section.title} ({run_name(swept)})", charts=charts)
-                if swept
-                else section
+                replace(section, title=f"{section.title} ({run_name(swept)})", charts=charts) if swept else section
             )
         page.alerts += [] if summary["diagnostics"]["converged"] else [_convergence(summary)]
     return page
@@ -60,20 +64,17 @@ def _sections(tree: Any, summary: dict[str, Any]) -> list[Section]:
         * bool(summary["notes"]),
     )
     if summary["held_out"]:
-        fit.charts = [
-            _held_out_chart(tree["held_out"]),
-            _calibration_chart(tree["calibration"], summary["task"]),
-        ]
+        fit.charts = [_held_out_chart(tree["held_out"]), _calibration_chart(tree["calibration"], summary["task"])]
         fit.tables.insert(
             0,
             Table(
-                f"Held out {summary['held_out']}.",
-                ["measure", "value"],
-                list(map(list, summary["test_error"].items())),
+                f"Held out {summary['held_out']}.", ["measure", "value"], list(map(list, summary["test_error"].items()))
             ),
         )
     names, shares = zip(*list(summary["relevance"].items())[:20], strict=True)
-    caption = "Each column's share of the inverse squared length scales. Near zero, the prediction barely changes with it."
+    caption = (
+        "Each column's share of the inverse squared length scales. Near zero, the prediction barely changes with it."
+    )
     relevance = Chart(
         "relevance",
         "Relevance",
@@ -83,7 +84,9 @@ def _sections(tree: Any, summary: dict[str, Any]) -> list[Section]:
         [Series("share", shares, range(len(names)), "dots", 0, shares)],
         categories=list(names),
     )
-    suspects = f"Rows more likely wrong than right, each judged by a prediction that leaves it out: {summary['suspects']:,}."
+    suspects = (
+        f"Rows more likely wrong than right, each judged by a prediction that leaves it out: {summary['suspects']:,}."
+    )
     return [
         fit,
         Section("Feature relevance", charts=[relevance]),
@@ -100,12 +103,8 @@ def _sections(tree: Any, summary: dict[str, Any]) -> list[Section]:
 def _held_out_chart(rows: Any) -> Chart:
     if "given" in rows:
         series = [Series("rows", np.linspace(0, 1, rows.sizes["row"]), rows["given"], "dots")]
-        caption = (
-            "The probability given to each held-out row's label. The sooner the curve reaches 1, the better."
-        )
-        return Chart(
-            "held_out", "Held-out rows", caption, "share of rows", "probability of the label", series
-        )
+        caption = "The probability given to each held-out row's label. The sooner the curve reaches 1, the better."
+        return Chart("held_out", "Held-out rows", caption, "share of rows", "probability of the label", series)
     ends = [rows["predicted"].min(), rows["predicted"].max()]
     series = [
         Series("prediction", rows["observed"], rows["predicted"], "dots", rows["low"], rows["high"]),
@@ -120,7 +119,10 @@ def _calibration_chart(levels: Any, task: str) -> Chart:
         Series("held-out rows", levels["stated"], levels["observed"], "marked"),
         Series("calibrated", [0, 1], [0, 1], "dashed", colour=-1),
     ]
-    caption = "Stated probabilities should match how often things happen. Outliers among the held-out rows pull the curve down."
+    caption = (
+        "Stated probabilities should match how often things happen. Outliers among the held-out rows pull the "
+        "curve down."
+    )
     return Chart(
         "calibration",
         "Calibration",

@@ -35,19 +35,14 @@ class Chart:
 
     def points(self) -> pd.DataFrame:
         frames = [
-            pd.DataFrame(
-                {"series": series.label, **{key: np.asarray(getattr(series, key), float) for key in _NUMBERS}}
-            )
+            pd.DataFrame({"series": series.label, **{key: np.asarray(getattr(series, key), float) for key in _NUMBERS}})
             for series in self.series
         ]
         return pd.concat(frames, keys=range(len(frames)))
 
     def to_dataset(self) -> xr.Dataset:
         points = self.points()
-        layout = {
-            **vars(self),
-            "series": [[series.label, series.style, series.colour] for series in self.series],
-        }
+        layout = {**vars(self), "series": [[series.label, series.style, series.colour] for series in self.series]}
         columns = {"series": points.index.get_level_values(0), **{key: points[key] for key in _NUMBERS}}
         return xr.Dataset(
             {key: ("point", np.asarray(column)) for key, column in columns.items()},

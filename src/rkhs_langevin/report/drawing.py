@@ -42,9 +42,7 @@ def _log_label(value: float, _: Any) -> str:
     if 1e-3 <= value < 1e4:
         return f"{value:g}"
     power = math.floor(math.log10(value) + 1e-9)
-    return (f"{value / 10.0**power:g}×10" if value / 10.0**power > 1.01 else "10") + str(power).translate(
-        _RAISED
-    )
+    return (f"{value / 10.0**power:g}×10" if value / 10.0**power > 1.01 else "10") + str(power).translate(_RAISED)
 
 
 def _log_ticks(axis: Any) -> None:
@@ -89,13 +87,11 @@ def render(chart: Chart, formats: tuple[str, ...]) -> list[bytes]:
         columns = 1 if max(map(len, labels)) > 27 else 2
         legend_rows = math.ceil(len(labels) / columns) * (len(labels) > 1)
         figure = Figure(
-            (5.2, max(3.2, 0.8 + 0.2 * len(chart.categories or ())) + 0.19 * legend_rows),
-            layout="constrained",
+            (5.2, max(3.2, 0.8 + 0.2 * len(chart.categories or ())) + 0.19 * legend_rows), layout="constrained"
         )
         axes, cycle = figure.subplots(), itertools.cycle(PALETTE[:-1])
         colours = [
-            next(cycle) if s.colour is None else PALETTE[s.colour % 7 if s.colour >= 0 else -1]
-            for s in chart.series
+            next(cycle) if s.colour is None else PALETTE[s.colour % 7 if s.colour >= 0 else -1] for s in chart.series
         ]
         lines = [
             _plot(axes, series, colour, bool(chart.categories))

@@ -27,9 +27,7 @@ def experiment_page(name: str, description: str, runs: list[Run]) -> Page:
     problems: dict[str, tuple[dict[str, Any], charts.Runs]] = {}
     for swept, files in runs:
         of_problem = {
-            key: value
-            for key, value in swept.items()
-            if key.split(".")[0] in ("dataset", "spectrum", "model")
+            key: value for key, value in swept.items() if key.split(".")[0] in ("dataset", "spectrum", "model")
         }
         label = run_name({key: value for key, value in swept.items() if key not in of_problem})
         measures = problems.setdefault(run_name(of_problem), (files, {}))[1]
@@ -44,7 +42,8 @@ def experiment_page(name: str, description: str, runs: list[Run]) -> Page:
         for label, measure in measures.items():
             if complaints := json_attr(measure, "summary")["complaints"]:
                 page.alerts.append(
-                    f"Not converged: {' with '.join(filter(None, (label, title)))}: {'; '.join(complaints)}. Raise draws or thin."
+                    f"Not converged: {' with '.join(filter(None, (label, title)))}: {'; '.join(complaints)}. "
+                    "Raise draws or thin."
                 )
     return page
 
@@ -52,9 +51,7 @@ def experiment_page(name: str, description: str, runs: list[Run]) -> Page:
 def _by_run(caption: str, columns: dict[str, dict[str, Any]], folded: bool = False) -> Table:
     keys = dict.fromkeys(key for column in columns.values() for key in column)
     rows = [[key, *(column.get(key) for column in columns.values())] for key in keys]
-    return Table(
-        caption, ["", *columns], [row for row in rows if any(value is not None for value in row[1:])], folded
-    )
+    return Table(caption, ["", *columns], [row for row in rows if any(value is not None for value in row[1:])], folded)
 
 
 def _sections(files: dict[str, Any], runs: charts.Runs) -> list[Section]:
@@ -134,9 +131,7 @@ def _expectations(runs: charts.Runs) -> Table:
             f"{name}, exact law", run["expectations"], "scheme", "scheme_error"
         )
     return Table(
-        "Expectations with their Monte Carlo errors. φ = sigmoid(L − L*) − ½.",
-        ["", "E[L]", "E‖x‖²", "E[φ]"],
-        rows,
+        "Expectations with their Monte Carlo errors. φ = sigmoid(L − L*) − ½.", ["", "E[L]", "E‖x‖²", "E[φ]"], rows
     )
 
 
@@ -153,11 +148,7 @@ def _distances(summaries: dict[str, Any]) -> list[Table]:
 
 def _minima(minimum: Any) -> Section:
     values, chains = minimum["fun"].values, minimum["chains"].values
-    ending = (
-        "stopped improving"
-        if minimum.attrs["settled"]
-        else "reached its budget, so a lower minimum may exist"
-    )
+    ending = "stopped improving" if minimum.attrs["settled"] else "reached its budget, so a lower minimum may exist"
     text = f"Distinct minima of F found: {len(values)}, in {minimum.attrs['seconds']:.2g} s. The search {ending}."
     rows = [[f"{value:.7g}", int(count)] for value, count in zip(values[:8], chains, strict=False)]
     return Section("Minima", [text], tables=[Table("The lowest.", ["F", "chains that reached it"], rows)])
@@ -167,9 +158,7 @@ def _theory(theories: dict[str, Any]) -> Section:
     first = next(iter(theories.values()))
     text = [f"Dissipativity case: {first['case']}."]
     if first["constants"]["‖x*‖"] == float("inf"):
-        text[0] += (
-            " L has no minimiser x* within reach: ‖x‖ keeps growing as λ falls. L(x*) is the least value found."
-        )
+        text[0] += " L has no minimiser x* within reach: ‖x‖ keeps growing as λ falls. L(x*) is the least value found."
     text.append(
         " ".join(
             f"For {name}, the largest term is {theory['dominant']}: {theory['terms'][theory['dominant']][3]}."
@@ -185,7 +174,10 @@ def _theory(theories: dict[str, Any]) -> Section:
         [name, term[1], *(theory["terms"].get(name, [None])[0] for theory in theories.values()), term[2]]
         for name, term in described.items()
     ]
-    caption = "The terms of Theorems 4 and 5, with unknown constants set to 1 and κ to 0. They rank the errors; their sum is no guarantee."
+    caption = (
+        "The terms of Theorems 4 and 5, with unknown constants set to 1 and κ to 0. They rank the errors; "
+        "their sum is no guarantee."
+    )
     tables = [
         Table("", ["assumption", "status", "why"], assumptions),
         Table(caption, ["term", "formula", *theories, "unknown constants"], terms),

@@ -50,41 +50,43 @@ def fit_charts(dataset: Any, runs: Runs) -> list[Chart]:
             for label in (1, -1)
             for rows in [y == label]
         ]
-        caption = f"Each test row's score under {name}, with its 90% band. The colours should part, and errors should have long bars."
+        caption = (
+            f"Each test row's score under {name}, with its 90% band. The colours should part, and errors should "
+            "have long bars."
+        )
         return [Chart("fit", "Held-out predictions", caption, "test rows, by score", "score for +1", series)]
     series = [
         Series("prediction", y, mean, "dots", low, high),
         Series("exact", [y.min(), y.max()], [y.min(), y.max()], "dashed", colour=-1),
     ]
-    caption = f"Test rows under {name}. They should lie along the diagonal; the bars are 90% bands of the function, without the noise."
+    caption = (
+        f"Test rows under {name}. They should lie along the diagonal; the bars are 90% bands of the function, "
+        "without the noise."
+    )
     return [Chart("fit", "Held-out predictions", caption, "observed", "predicted", series)]
 
 
 def _curve_chart(dataset: Any, runs: Runs, classes: bool) -> Chart:
     train = dataset.to_dataset().isel(row=~dataset["test"].values)
     train = train.isel(row=_few(train.sizes["row"]))
-    z, corrupted = (
-        (train["inputs"] * train["width"] + train["centre"]).values[:, 0],
-        train["corrupted"].values,
-    )
+    z, corrupted = ((train["inputs"] * train["width"] + train["centre"]).values[:, 0], train["corrupted"].values)
     y = (
         (train["y"].values + 1) / 2
         if classes
         else train["y"].values * dataset.attrs["y_width"] + dataset.attrs["y_centre"]
     )
     series = [Series("training rows", z[~corrupted], y[~corrupted], "dots", colour=-1)]
-    series += [Series("corrupted rows", z[corrupted], y[corrupted], "crosses", colour=-1)] * bool(
-        corrupted.any()
-    )
+    series += [Series("corrupted rows", z[corrupted], y[corrupted], "crosses", colour=-1)] * bool(corrupted.any())
     for name, run in runs.items():
         curve = run["curve"]
         series.append(Series(name, curve["input"], curve["mean"], "line", curve["low"], curve["high"]))
     if "truth" in curve:
         series.append(Series("truth", curve["input"], curve["truth"], "dashed", colour=6))
-    caption = "The predictive mean with the 90% band of the function. It should follow the bulk of the rows, and widen where they are few."
-    return Chart(
-        "fit", "Data and fit", caption, "input", "probability of +1" if classes else "target", series
+    caption = (
+        "The predictive mean with the 90% band of the function. It should follow the bulk of the rows, and "
+        "widen where they are few."
     )
+    return Chart("fit", "Data and fit", caption, "input", "probability of +1" if classes else "target", series)
 
 
 def trace_charts(runs: Runs) -> list[Chart]:
@@ -102,18 +104,15 @@ def trace_charts(runs: Runs) -> list[Chart]:
             series.append(
                 Series("E[L] under π", ends, [first["expectations"]["pi"].values[0]] * 2, "dashed", colour=-1)
             )
-        caption = "Mean L over the chains, from the start. The curve furthest left is cheapest; a gap left at the end is bias."
+        caption = (
+            "Mean L over the chains, from the start. The curve furthest left is cheapest; a gap left at the "
+            "end is bias."
+        )
         scales = "xy" if all(path.min() > 0 for path in paths.values()) else "x"
         charts.insert(
             0,
             Chart(
-                "cost",
-                "Progress per gradient",
-                caption,
-                "gradients of single rows, for one chain",
-                "L",
-                series,
-                scales,
+                "cost", "Progress per gradient", caption, "gradients of single rows, for one chain", "L", series, scales
             ),
         )
     return charts
@@ -135,29 +134,26 @@ def measure_charts(runs: Runs) -> list[Chart]:
                 ratios.append(
                     Series(f"{label}, exact", k + 1, mode["scheme_variance"] / exact, "dashed", colour=colour)
                 )
-    caption = "Variances fall with the eigenvalues. The semi-implicit scheme is too narrow in high modes, where η·λ/μₖ is large."
+    caption = (
+        "Variances fall with the eigenvalues. The semi-implicit scheme is too narrow in high modes, where "
+        "η·λ/μₖ is large."
+    )
     charts = [Chart("variances", "Mode variances", caption, "k + 1", "variance", series, "xy")]
     if ratios:
-        caption = "A value of 1 is unbiased. Bars are two standard errors of the chains alone; dots should lie on their scheme's exact law, where one is drawn."
+        caption = (
+            "A value of 1 is unbiased. Bars are two standard errors of the chains alone; dots should lie on "
+            "their scheme's exact law, where one is drawn."
+        )
         charts.append(
             Chart(
-                "variance_ratios",
-                "Variances against π",
-                caption,
-                "k + 1",
-                "variance ÷ variance under π",
-                ratios,
-                "x",
+                "variance_ratios", "Variances against π", caption, "k + 1", "variance ÷ variance under π", ratios, "x"
             )
         )
     series = [
-        Series(label, run["marginals"]["centre"][0], run["marginals"]["sampled"][0])
-        for label, run in runs.items()
+        Series(label, run["marginals"]["centre"][0], run["marginals"]["sampled"][0]) for label, run in runs.items()
     ]
     if "pi" in first["marginals"]:
-        series.append(
-            Series("π", first["marginals"]["centre"][0], first["marginals"]["pi"][0], "dashed", colour=6)
-        )
+        series.append(Series("π", first["marginals"]["centre"][0], first["marginals"]["pi"][0], "dashed", colour=6))
     caption = "The density of the first coefficient. A curve wider than π shows the bias of the step or of the batches."
     return [*charts, Chart("marginal", "First marginal", caption, "x₀", "density", series)]
 
@@ -165,9 +161,5 @@ def measure_charts(runs: Runs) -> list[Chart]:
 def mixing_chart(runs: Runs) -> Chart:
     sizes = {name: run["modes"]["ess"].dropna("mode") for name, run in runs.items()}
     series = [Series(name, ess["mode"] + 1, np.maximum(ess, 1), "dots") for name, ess in sizes.items()]
-    caption = (
-        "The lowest dot is the slowest mode, and limits the accuracy of every estimate that depends on it."
-    )
-    return Chart(
-        "ess", "Effective sample size", caption, "k + 1", "bulk ESS", series, "xy" if series[0].x.size else ""
-    )
+    caption = "The lowest dot is the slowest mode, and limits the accuracy of every estimate that depends on it."
+    return Chart("ess", "Effective sample size", caption, "k + 1", "bulk ESS", series, "xy" if series[0].x.size else "")

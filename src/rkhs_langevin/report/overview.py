@@ -45,13 +45,7 @@ def studies_page(studies: list[Any]) -> Page:
         charts = [Chart.from_dataset(chart) for chart in study["charts"].children.values()]
         table = Table("", [*HEADER, "exact law"], _rows(study, link=False))
         sections.append(
-            Section(
-                study.attrs["title"],
-                [study.attrs["method"]],
-                charts,
-                [table],
-                json_attr(study, "config")["study"],
-            )
+            Section(study.attrs["title"], [study.attrs["method"]], charts, [table], json_attr(study, "config")["study"])
         )
     return Page(
         "Studies",
@@ -77,10 +71,7 @@ def front_page(results: dict[str, list[Any]], descriptions: dict[str, str], stud
             page.alerts.append(f"Not converged: {len(runs) - converged} of the {len(runs)} runs of {name}.")
     if rows:
         page.sections.append(
-            Section(
-                "Experiments",
-                tables=[Table("", ["experiment", "converged", "test error", "what it shows"], rows)],
-            )
+            Section("Experiments", tables=[Table("", ["experiment", "converged", "test error", "what it shows"], rows)])
         )
     if studies:
         counts = claims_table(studies)["verdict"].value_counts()

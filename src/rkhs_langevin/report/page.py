@@ -80,10 +80,7 @@ def write_page(page: Page, path: PathLike, figures: str | None = None, home: str
                 partial.write_bytes(pdf[0])
             write_csv(chart.points(), path.parent / figures / f"{chart.name}.csv")
     environment = Environment(
-        loader=PackageLoader("rkhs_langevin.report"),
-        autoescape=True,
-        undefined=StrictUndefined,
-        trim_blocks=True,
+        loader=PackageLoader("rkhs_langevin.report"), autoescape=True, undefined=StrictUndefined, trim_blocks=True
     )
     environment.filters["shown"] = shown
     context = {"page": page, "pictures": pictures, "figures": figures, "home": home, "version": __version__}

@@ -38,15 +38,10 @@ class Family(ABC):
         single = self.eigenvalues(np.arange(whole("n_modes", n_modes, 1, MAX_MODES), dtype=float))
         single = single[single > SMALLEST]
         indices = _largest_products(single, n_modes, whole("dimension", dimension, 1, 1000))
-        return Spectrum(
-            single[indices].prod(1), partial(self._products, indices), dimension, self.trace() ** dimension
-        )
+        return Spectrum(single[indices].prod(1), partial(self._products, indices), dimension, self.trace() ** dimension)
 
     def _products(self, indices: np.ndarray, inputs: np.ndarray) -> np.ndarray:
-        factors = (
-            self.functions(z[:, None], np.arange(k.max() + 1))
-            for z, k in zip(inputs.T, indices.T, strict=True)
-        )
+        factors = (self.functions(z[:, None], np.arange(k.max() + 1)) for z, k in zip(inputs.T, indices.T, strict=True))
         if indices.shape[1] == 1:
             return next(factors)
         return math.prod(factor[:, k] for factor, k in zip(factors, indices.T, strict=True))  # type: ignore[return-value]
@@ -64,9 +59,7 @@ def _largest_products(single: np.ndarray, count: int, dimension: int) -> np.ndar
         found.append(index)
         for axis in range(first_axis, dimension):  # raising only later axes reaches each tuple once
             if (k := index[axis] + 1) < len(cost):
-                heapq.heappush(
-                    heap, (total + cost[k] - cost[k - 1], (*index[:axis], k, *index[axis + 1 :]), axis)
-                )
+                heapq.heappush(heap, (total + cost[k] - cost[k - 1], (*index[:axis], k, *index[axis + 1 :]), axis))
     return np.array(found)
 
 

@@ -33,9 +33,7 @@ class Stationary:
         a, b = (a - centre) / self.length_scale, (b - centre) / self.length_scale
         # Shrinking the norms by their rounding error makes equal points exactly zero apart.
         norms_a, norms_b = (np.vecdot(z, z) * (1 - 1e-14) for z in (a, b))
-        squares = np.column_stack([a, norms_a, np.ones(len(a))]) @ np.vstack(
-            [-2 * b.T, np.ones(len(b)), norms_b]
-        )
+        squares = np.column_stack([a, norms_a, np.ones(len(a))]) @ np.vstack([-2 * b.T, np.ones(len(b)), norms_b])
         return np.maximum(squares, 0, out=squares)
 
 

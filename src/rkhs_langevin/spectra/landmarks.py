@@ -44,9 +44,7 @@ class LandmarkBasis:
         return out
 
     def __getstate__(self) -> dict[str, Any]:
-        return {
-            name: value for name, value in vars(self).items() if name != "_panels"
-        }  # packed for this processor
+        return {name: value for name, value in vars(self).items() if name != "_panels"}  # packed for this processor
 
 
 def eigenpairs(matrix: np.ndarray, what: str) -> tuple[np.ndarray, np.ndarray]:
@@ -62,17 +60,13 @@ def eigenpairs(matrix: np.ndarray, what: str) -> tuple[np.ndarray, np.ndarray]:
     return values[kept][::-1], vectors[:, kept][:, ::-1]
 
 
-def nystrom(
-    kernel: Kernel, inputs: Any, n_modes: int, *, n_landmarks: int | None = None, seed: int = 0
-) -> Spectrum:
+def nystrom(kernel: Kernel, inputs: Any, n_modes: int, *, n_landmarks: int | None = None, seed: int = 0) -> Spectrum:
     """Up to `n_modes` eigenpairs, from `n_landmarks` random rows: by default 1,000, or 2·n_modes if more."""
     landmarks = as_inputs(inputs)
     wanted = max(1000, 2 * whole("n_modes", n_modes, 1, MAX_MODES)) if n_landmarks is None else n_landmarks
     count = whole("n_landmarks", min(wanted, len(landmarks)), 1, MAX_LANDMARKS)
     if count < len(landmarks):
-        landmarks = landmarks[
-            np.sort(np.random.default_rng(seed).choice(len(landmarks), count, replace=False))
-        ]
+        landmarks = landmarks[np.sort(np.random.default_rng(seed).choice(len(landmarks), count, replace=False))]
     gram = finite_array("the kernel's Gram matrix", kernel(landmarks, landmarks), (count, count))
     values, vectors = eigenpairs(gram, "the kernel")
     values, vectors = values[:n_modes], vectors[:, :n_modes]

@@ -43,9 +43,7 @@ class Spectrum:
     def features(self, inputs: Any, gamma: float = 0.0) -> np.ndarray:
         """Φ[i, k] = μₖ^(γ/2) fₖ(zᵢ)."""
         points = as_inputs(inputs, self.dimension)
-        require_memory(
-            8.0 * len(points) * self.n_modes, "the features", "lower n_modes or the number of rows"
-        )
+        require_memory(8.0 * len(points) * self.n_modes, "the features", "lower n_modes or the number of rows")
         values = self.basis(points)
         if positive("gamma", gamma, or_zero=True):
             values *= self.eigenvalues ** (gamma / 2)

@@ -15,7 +15,8 @@ from rkhs_langevin.stages.task import Task
 
 def run(task: Task) -> None:
     config = DatasetConfig.model_validate(task.settings["dataset"])
-    rng, notes = np.random.default_rng(config.seed), []
+    rng = np.random.default_rng(config.seed)
+    notes: list[str] = []
     if config.kind in SYNTHETIC:
         require_memory(40.0 * config.rows * config.dimension, "the dataset", "lower rows or dimension")
         kind = str(config.kind)
@@ -50,16 +51,15 @@ def run(task: Task) -> None:
     )
     if config.kind in SYNTHETIC:
         data["truth"] = "row", synthetic.latent(kind, inputs)
-    task.save(
-        data, "dataset", config.seed, task=kind, notes=notes, y_centre=float(y_centre), y_width=float(y_width)
-    )
+    task.save(data, "dataset", config.seed, task=kind, notes=notes, y_centre=float(y_centre), y_width=float(y_width))
 
 
 def _table(config: DatasetConfig, path: str | None) -> tuple[pd.DataFrame, pd.Series, list[str]]:
     if path is None:
         from sklearn import datasets
 
-        return *getattr(datasets, f"load_{config.kind}")(return_X_y=True, as_frame=True), []
+        frame, target = getattr(datasets, f"load_{config.kind}")(return_X_y=True, as_frame=True)
+        return frame, target, []
     return read_table(path, config, expect=[str(config.target)]).split(str(config.target))
 
 
@@ -85,7 +85,5 @@ def _numeric_target(target: pd.Series, kind: str, positive: str | None, notes: l
 def _scaling(values: np.ndarray, scaling: str | None) -> tuple[np.ndarray, np.ndarray]:
     if scaling == "none":
         return np.zeros(values.shape[1:]), np.ones(values.shape[1:])
-    centre, width = (
-        (values.min(0), np.ptp(values, axis=0)) if scaling == "unit" else (values.mean(0), values.std(0))
-    )
+    centre, width = (values.min(0), np.ptp(values, axis=0)) if scaling == "unit" else (values.mean(0), values.std(0))
     return centre, np.where(width > 0, width, 1)

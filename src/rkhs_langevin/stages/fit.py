@@ -10,11 +10,6 @@ from rkhs_langevin.stages.task import Task
 def run(task: Task) -> None:
     config = DatasetConfig.model_validate(task.settings["dataset"])
     request = FitRequest(
-        Path(task.inputs["table"]),
-        str(config.target),
-        config,
-        config.task,
-        config.seed % 2**32,
-        config.test_share,
+        Path(task.inputs["table"]), str(config.target), config, config.task, config.seed % 2**32, config.test_share
     )
     fit_table(request, task.output, config=task.settings)

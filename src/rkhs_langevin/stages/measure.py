@@ -28,22 +28,17 @@ def run(task: Task) -> None:
     loss = problem.loss(x.astype(float))
     least = float(min(loss.min(), minimum.attrs["least_loss"] if minimum else np.inf))
     sampled, scheme = Cloud.of_draws(x), task.settings["scheme"]
-    laws, source = _laws(
-        setup, settings, resolve(scheme, SCHEMES) if "running" in chains else None, sampled, reference
-    )
+    laws, source = _laws(setup, settings, resolve(scheme, SCHEMES) if "running" in chains else None, sampled, reference)
     groups = {
         "modes": _modes(chains, sampled, laws),
         "marginals": _marginals(sampled, laws),
         "expectations": _expectations(setup, _quantities(x, loss, least), laws, least, reference),
         "trace": _trace(setup, chains, loss),
     }
-    diagnosed = [
-        groups["modes"].dropna("mode", subset=["ess"], how="all"),
-        groups["expectations"].isel(quantity=[1]),
-    ]
+    diagnosed = [groups["modes"].dropna("mode", subset=["ess"], how="all"), groups["expectations"].isel(quantity=[1])]
     diagnosed += [groups["expectations"].isel(quantity=[0])] * bool(np.ptp(loss) > 0)
     ess, rhat = (np.concatenate([part[name].values for part in diagnosed]) for name in ("ess", "rhat"))
-    summary = {
+    summary: dict[str, Any] = {
         "ess": float(ess.min()),
         "rhat": float(rhat.max()),
         "complaints": estimates.complaints(ess.min(), rhat.max()),
@@ -56,12 +51,7 @@ def run(task: Task) -> None:
     if minimum and "running" in chains:
         minimisers = Minimisers(minimum["x"].values[0], least, minimum.attrs["minimiser_norm"])
         theory = analyse(problem, settings, setup.config.gamma, minimisers)
-    results = {
-        "settings": settings,
-        "summary": summary,
-        "theory": theory,
-        "converged": int(not summary["complaints"]),
-    }
+    results = {"settings": settings, "summary": summary, "theory": theory, "converged": int(not summary["complaints"])}
     task.save(xr.DataTree.from_dict(groups), "measure", settings["seed"], **results)
     if summary["complaints"]:
         print(f"NOT CONVERGED: {task.inputs['train']}: {'; '.join(summary['complaints'])}")
@@ -97,11 +87,7 @@ def _laws(
             f"exact sampler, ESS {reference.attrs['ess']:,.0f}",
         )
     else:
-        source = (
-            "unknown: the exact sampler did not converge within reference.max_steps"
-            if reference
-            else "unknown"
-        )
+        source = "unknown: the exact sampler did not converge within reference.max_steps" if reference else "unknown"
     return {name: law for name, law in laws.items() if law is not None}, source
 
 
@@ -122,12 +108,10 @@ def _modes(chains: xr.DataTree, sampled: Cloud, laws: dict[str, Law]) -> xr.Data
 
 def _marginals(sampled: Cloud, laws: dict[str, Law]) -> xr.Dataset:
     """Densities of the first modes, in 40 bins."""
-    edges = np.linspace(*np.quantile(sampled.points[:, :4], [0.0005, 0.9995], axis=0), 41).T
+    low, high = np.quantile(sampled.points[:, :4], [0.0005, 0.9995], axis=0)
+    edges = np.linspace(low, high, 41).T
     densities = {
-        name: (
-            ("mode", "bin"),
-            [np.diff(law.cdf(mode, at)) / (np.diff(at) + 1e-300) for mode, at in enumerate(edges)],
-        )
+        name: (("mode", "bin"), [np.diff(law.cdf(mode, at)) / (np.diff(at) + 1e-300) for mode, at in enumerate(edges)])
         for name, law in {"sampled": sampled, **laws}.items()
     }
     return xr.Dataset({"centre": (("mode", "bin"), (edges[:, 1:] + edges[:, :-1]) / 2), **densities})
@@ -137,9 +121,7 @@ def _quantities(x: np.ndarray, loss: np.ndarray, least: float) -> np.ndarray:
     return np.stack([loss, np.vecdot(x, x), special.expit(loss - least) - 0.5], -1)
 
 
-def _expectations(
-    setup: Setup, values: np.ndarray, laws: dict[str, Law], least: float, reference: Any
-) -> xr.Dataset:
+def _expectations(setup: Setup, values: np.ndarray, laws: dict[str, Law], least: float, reference: Any) -> xr.Dataset:
     table = estimates.summarise(values, "quantity").assign_coords(quantity=QUANTITIES)
     for name, law in laws.items():
         points, weights = law.weighted_points()
@@ -149,9 +131,9 @@ def _expectations(
             mean[:2] = exact.expected_loss(setup.problem, law), law.mean @ law.mean + law.variance.sum()
             error[2] = under[:, 2].std() / np.sqrt(len(under))
         elif setup.problem.n_modes > 2:
-            error = estimates.summarise(
-                under.reshape(reference["posterior"].sizes["chain"], -1, 3), "quantity"
-            )["error"].values
+            error = estimates.summarise(under.reshape(reference["posterior"].sizes["chain"], -1, 3), "quantity")[
+                "error"
+            ].values
         table[name], table[f"{name}_error"] = ("quantity", mean), ("quantity", error)
     return table
 

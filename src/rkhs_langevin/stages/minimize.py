@@ -16,14 +16,6 @@ def run(task: Task) -> None:
         task.save(xr.Dataset(), "minimum", config.seed, skipped="the objective is stochastic")
         return
     with computing(task, config) as where:
-        best = minimize(
-            problem, chains=config.chains, patience=config.patience, max_rounds=config.max_rounds, **where
-        )
+        best = minimize(problem, chains=config.chains, patience=config.patience, max_rounds=config.max_rounds, **where)
     free = follow_to_no_ridge(problem, best.x)
-    task.save(
-        best.minima,
-        "minimum",
-        settled=int(best.settled),
-        least_loss=free.least_loss,
-        minimiser_norm=free.norm,
-    )
+    task.save(best.minima, "minimum", settled=int(best.settled), least_loss=free.least_loss, minimiser_norm=free.norm)

@@ -43,9 +43,7 @@ class Setup:
         loss = configured(loss, config.model_dump()) if isinstance(loss, type) else loss
         if config.kind == "network":
             neuron = np.arange(1, config.width + 1)
-            outputs = (
-                config.output_scale * -((-1.0) ** neuron) * neuron**-0.6
-            )  # o(m^(−½)), as the paper needs
+            outputs = config.output_scale * -((-1.0) ** neuron) * neuron**-0.6  # o(m^(−½)), as the paper needs
             return NetworkModel(np.column_stack([inputs, np.ones(len(inputs))]), y, outputs, loss)
         if config.kind == "tensor":
             return TensorModel(

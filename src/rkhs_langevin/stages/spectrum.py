@@ -31,20 +31,14 @@ def configured(kind: Any, values: dict[str, Any]) -> Any:
 def _kernel(config: SpectrumConfig, dimension: int) -> Any:
     if config.kernel:
         return load_plugin(config.kernel)
-    length_scale = config.length_scale or (
-        0.2 if config.family in UNIT_FAMILIES else float(np.sqrt(dimension))
-    )
+    length_scale = config.length_scale or (0.2 if config.family in UNIT_FAMILIES else float(np.sqrt(dimension)))
     return configured(
-        {**closed_form.BY_NAME, **KERNELS}[config.family],
-        {**config.model_dump(), "length_scale": length_scale},
+        {**closed_form.BY_NAME, **KERNELS}[config.family], {**config.model_dump(), "length_scale": length_scale}
     )
 
 
 def run(task: Task) -> None:
-    config, dimension = (
-        SpectrumConfig.model_validate(task.settings["spectrum"]),
-        task.settings.get("dimension"),
-    )
+    config, dimension = (SpectrumConfig.model_validate(task.settings["spectrum"]), task.settings.get("dimension"))
     if dimension is None:
         data = load(task.inputs["dataset"], "dataset")
         inputs = data["inputs"].values[~data["test"].values]
@@ -59,9 +53,7 @@ def run(task: Task) -> None:
     if isinstance(spectrum.basis, LandmarkBasis):
         result["landmarks"] = ("landmark", "input"), spectrum.basis.landmarks
         result["coefficients"] = ("landmark", "mode"), spectrum.basis.coefficients
-    measures = {
-        name: getattr(spectrum, name) for name in ("dimension", "trace", "decay_exponent", "truncated_mass")
-    }
+    measures = {name: getattr(spectrum, name) for name in ("dimension", "trace", "decay_exponent", "truncated_mass")}
     task.save(result, "spectrum", config.seed, **measures)
 
 
@@ -75,8 +67,5 @@ def load_spectrum(path: str) -> Spectrum:
     if isinstance(kernel := _kernel(config, dimension), closed_form.Family):
         return replace(kernel.spectrum(config.n_modes, dimension), eigenvalues=eigenvalues, trace=trace)
     return Spectrum(
-        eigenvalues,
-        LandmarkBasis(kernel, tree["landmarks"].values, tree["coefficients"].values),
-        dimension,
-        trace,
+        eigenvalues, LandmarkBasis(kernel, tree["landmarks"].values, tree["coefficients"].values), dimension, trace
     )

@@ -2,6 +2,7 @@
 
 import time
 from importlib import import_module
+from typing import Any
 
 from rkhs_langevin.dynamics.schemes import SCHEMES
 from rkhs_langevin.stages.plugins import resolve
@@ -12,7 +13,8 @@ from rkhs_langevin.studies.lab import Lab
 
 def run(task: Task) -> None:
     settings, began = task.settings, time.perf_counter()
-    study, options = import_module(f"rkhs_langevin.studies.{settings['study']}"), {}
+    study = import_module(f"rkhs_langevin.studies.{settings['study']}")
+    options: dict[str, Any] = {}
     if "schemes" in settings:
         options["schemes"] = [resolve(name, SCHEMES) for name in settings["schemes"]]
     if "problem" in settings:
@@ -20,9 +22,5 @@ def run(task: Task) -> None:
         options |= {"problem": setup.problem, "beta": setup.beta}
     findings = study.run(Lab(settings["effort"], settings["seed"]), **options)
     title, _, method = str(study.__doc__).partition("\n")
-    described = {
-        "title": title.rstrip("."),
-        "method": " ".join(method.split()),
-        "seconds": time.perf_counter() - began,
-    }
+    described = {"title": title.rstrip("."), "method": " ".join(method.split()), "seconds": time.perf_counter() - began}
     task.save(findings.to_tree(), "study", settings["seed"], **described)

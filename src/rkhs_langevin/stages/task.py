@@ -23,9 +23,7 @@ class Task:
     def save(self, data: Any, kind: str, seed: int | None = None, **attrs: Any) -> None:
         from rkhs_langevin.store import save
 
-        save(
-            data, self.output, kind, config=self.settings, **({} if seed is None else {"seed": seed}), **attrs
-        )
+        save(data, self.output, kind, config=self.settings, **({} if seed is None else {"seed": seed}), **attrs)
 
 
 def run_job(snakemake: Any) -> None:
@@ -38,9 +36,7 @@ def run_job(snakemake: Any) -> None:
     logging.captureWarnings(True)
     settings, began = json.loads(snakemake.params.settings), time.perf_counter()
     seconds = float(snakemake.resources.get("checkpoint_ms", 0)) / 1000
-    task = Task(
-        settings, dict(snakemake.input.items()), Path(snakemake.output[0]), snakemake.threads, seconds
-    )
+    task = Task(settings, dict(snakemake.input.items()), Path(snakemake.output[0]), snakemake.threads, seconds)
     for leftover in task.output.parent.glob(f".{task.output.name}.*.partial"):  # from a job that was killed
         leftover.unlink()
     try:

@@ -14,11 +14,7 @@ def run(task: Task) -> None:
     setup, config = Setup(task), TrainConfig.model_validate(task.settings["train"])
     rows, adaptive = setup.problem.model.n_rows, config.scheme in ADAPTIVE
     batch_size = None if config.algorithm == "gld" else config.batch_size or max(1, min(32, rows // 2))
-    period = (
-        config.svrg_period or math.ceil(rows / batch_size)
-        if batch_size and config.algorithm == "svrg"
-        else None
-    )
+    period = config.svrg_period or math.ceil(rows / batch_size) if batch_size and config.algorithm == "svrg" else None
     first, stop = task.settings.get("chains", (0, config.chains))
     with computing(task, config) as where:
         result = sample(

@@ -5,6 +5,8 @@ SVRG-LD takes Xu's best batch √n·ε^(−3/2) and period √n·ε^(3/2); SGLD 
 RKHS case open, so it is judged by the same exponents.
 """
 
+from typing import Any
+
 import numpy as np
 
 from rkhs_langevin.dynamics.gradients import GradientEstimator
@@ -30,19 +32,13 @@ def _costs(lab: Lab, problem: Problem, scheme: str) -> list[np.ndarray]:
         return problem.loss(x) + x**2 @ problem.precision / 2
 
     first = objective(np.zeros(problem.n_modes))
-    least = objective(
-        lab.run(problem, 1e12, 0.5, 1, 0, 50, scheme=scheme).draws[0, 0]
-    )  # without noise, GLD descends
+    least = objective(lab.run(problem, 1e12, 0.5, 1, 0, 50, scheme=scheme).draws[0, 0])  # without noise, GLD descends
     for name in EXPONENTS:
         gradient = _estimator(name, rows)
-        options = {"batch": gradient.batch_size, "period": gradient.svrg_period}
-        x = lab.run(
-            problem, BETA, ERROR, lab.chains(4), 0, STEPS * ERROR, STEPS // 4, scheme=scheme, **options
-        ).draws  # type: ignore[arg-type]
+        options: dict[str, Any] = {"batch": gradient.batch_size, "period": gradient.svrg_period}
+        x = lab.run(problem, BETA, ERROR, lab.chains(4), 0, STEPS * ERROR, STEPS // 4, scheme=scheme, **options).draws
         gained = np.maximum.accumulate((first - objective(x)) / (first - least), axis=1)
-        steps = np.array(
-            [np.interp(1 - ERROR, row, np.arange(4, STEPS + 1, 4), right=np.nan) for row in gained]
-        )
+        steps = np.array([np.interp(1 - ERROR, row, np.arange(4, STEPS + 1, 4), right=np.nan) for row in gained])
         costs.append(gradient.evaluations(steps, rows))
     return costs
 
@@ -51,27 +47,18 @@ def run(lab: Lab) -> Findings:
     found = Findings()
     for space, key, scheme in (("4 dimensions", "finite", "explicit"), ("RKHS", "rkhs", "semi_implicit")):
         problems = [
-            kernel_problem(32 if key == "rkhs" else 4, LOSSES["Welsch"], rows=rows, gamma=0, lam=0.05)
-            for rows in ROWS
+            kernel_problem(32 if key == "rkhs" else 4, LOSSES["Welsch"], rows=rows, gamma=0, lam=0.05) for rows in ROWS
         ]
         costs, series = np.transpose([_costs(lab, problem, scheme) for problem in problems], (1, 2, 0)), []
         for (name, predicted), cost in zip(EXPONENTS.items(), costs, strict=True):
             found.rate(
-                f"Row gradients of {name} against n ({space})",
-                "Xu App. B",
-                predicted,
-                exponent(ROWS, cost),
-                better=-1,
+                f"Row gradients of {name} against n ({space})", "Xu App. B", predicted, exponent(ROWS, cost), better=-1
             )
             series.append(measured(name, ROWS, cost))
-        caption = "GLD's cost grows as n and SVRG-LD's as √n. SGLD's does not grow, but its batch sets a floor to the error."
+        caption = (
+            "GLD's cost grows as n and SVRG-LD's as √n. SGLD's does not grow, but its batch sets a floor to the error."
+        )
         found.chart(
-            f"complexity_{key}",
-            f"Cost to reach the error ({space})",
-            caption,
-            "rows n",
-            "row gradients",
-            series,
-            "xy",
+            f"complexity_{key}", f"Cost to reach the error ({space})", caption, "rows n", "row gradients", series, "xy"
         )
     return found

@@ -25,10 +25,7 @@ def closing_steps(lab: Lab, problem: Problem, eta: float, scheme: str, chains: i
     ]
     closed = -np.log(np.linalg.norm(paths[0] - paths[1], axis=2) / np.linalg.norm(apart))
     return np.array(
-        [
-            np.interp(np.log(100), np.maximum.accumulate(row), thin * np.arange(1, 33), right=np.nan)
-            for row in closed
-        ]
+        [np.interp(np.log(100), np.maximum.accumulate(row), thin * np.arange(1, 33), right=np.nan) for row in closed]
     )
 
 
@@ -40,9 +37,7 @@ def loss_autocovariances(lab: Lab, problem: Problem, chains: int) -> np.ndarray:
         x = draws[:, -1]
         pieces.append(problem.loss(draws))
     centred = np.hstack(pieces) - np.mean(pieces)
-    return np.column_stack(
-        [(centred[:, lag:] * centred[:, : centred.shape[1] - lag]).mean(1) for lag in range(LAGS)]
-    )
+    return np.column_stack([(centred[:, lag:] * centred[:, : centred.shape[1] - lag]).mean(1) for lag in range(LAGS)])
 
 
 def autocorrelation_time(covariances: np.ndarray) -> np.ndarray:
@@ -53,9 +48,7 @@ def run(lab: Lab) -> Findings:
     found, steps_series, time_series, chains = Findings(), [], [], lab.chains(6)
     for name, loss in LOSSES.items():
         problems = [kernel_problem(modes, loss) for modes in MODES]
-        steps = np.column_stack(
-            [closing_steps(lab, problem, ETA, "semi_implicit", chains) for problem in problems]
-        )
+        steps = np.column_stack([closing_steps(lab, problem, ETA, "semi_implicit", chains) for problem in problems])
         covariances = np.stack([loss_autocovariances(lab, problem, chains) for problem in problems], 1)
         span = f"from 16 to 16,384 modes, greatest ÷ least ({name} loss)"
         found.bound(f"Steps to couple {span}", "title; Remark 6", 1, estimate(_spread, steps), share=0.25)
@@ -64,9 +57,7 @@ def run(lab: Lab) -> Findings:
         steps_series.append(measured(f"semi-implicit, {name} loss", MODES, steps))
         time_series.append(Series(f"{name} loss", MODES, autocorrelation_time(covariances.mean(0)), "marked"))
     problems = [kernel_problem(modes, LOSSES["Welsch"]) for modes in EXPLICIT_MODES]
-    steps = np.column_stack(
-        [closing_steps(lab, p, 1 / (1 + p.precision.max()), "explicit", chains) for p in problems]
-    )
+    steps = np.column_stack([closing_steps(lab, p, 1 / (1 + p.precision.max()), "explicit", chains) for p in problems])
     growth = exponent(EXPLICIT_MODES, steps)
     found.rate("Steps of the explicit scheme grow as n_modes^p, p = 2", "Remark 6", 2, growth, better=0)
     beyond = np.array([EXPLICIT_MODES[-1], MODES[-1]])
@@ -75,17 +66,9 @@ def run(lab: Lab) -> Findings:
         measured("explicit, Welsch loss", EXPLICIT_MODES, steps, colour=2),
         Series("explicit, extrapolated", beyond, extrapolated, "dashed", colour=2),
     ]
-    caption = (
-        "The semi-implicit curves are flat. The explicit scheme must shrink its step as modes are added."
-    )
+    caption = "The semi-implicit curves are flat. The explicit scheme must shrink its step as modes are added."
     found.chart(
-        "dimension_free",
-        "Steps to forget the start",
-        caption,
-        "modes",
-        "steps to close to 1%",
-        steps_series,
-        "xy",
+        "dimension_free", "Steps to forget the start", caption, "modes", "steps to close to 1%", steps_series, "xy"
     )
     caption = "Adding modes does not slow the mixing of L."
     time_series.append(Series("independent draws", MODES, 1 + 0 * MODES, "dashed", colour=-1))

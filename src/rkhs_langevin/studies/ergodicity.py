@@ -34,15 +34,13 @@ def _contraction(lab: Lab, found: Findings) -> None:
         distance = np.linalg.norm(paths[0] - paths[1], axis=2) / np.linalg.norm(2 * far)
         rate = estimate(lambda mean: -np.polyfit(times, np.log(mean), 1)[0], distance)
         found.bound(
-            f"Contraction rate of coupled chains, against Λ*_η ({name} loss)",
-            "Prop. 8 (i)",
-            gap,
-            rate,
-            better=1,
+            f"Contraction rate of coupled chains, against Λ*_η ({name} loss)", "Prop. 8 (i)", gap, rate, better=1
         )
         series.append(measured(f"{name} loss", times, distance, "line"))
     series.append(Series("exp(−Λ*t)", times, np.exp(-gap * times), "dashed", colour=-1))
-    caption = "Straight lines mean geometric convergence. Λ* allows for the worst curvature everywhere, so chains beat it."
+    caption = (
+        "Straight lines mean geometric convergence. Λ* allows for the worst curvature everywhere, so chains beat it."
+    )
     found.chart("contraction", "Coupled chains", caption, "time ηn", "distance ÷ first distance", series, "y")
 
 
@@ -60,15 +58,7 @@ def _double_well(lab: Lab, found: Findings) -> None:
     for height in heights:
         duration = 200 * np.exp(height)
         x = lab.run(
-            problem,
-            height / barrier,
-            eta,
-            lab.chains(32),
-            0,
-            duration,
-            int(duration / 2),
-            start=well,
-            kept_modes=1,
+            problem, height / barrier, eta, lab.chains(32), 0, duration, int(duration / 2), start=well, kept_modes=1
         ).draws[..., 0]
         sides = [np.sign(path[np.abs(path) > 0.7 * abs(well[0])]) for path in x]
         gaps.append([2 * np.count_nonzero(np.diff(side)) / duration for side in sides])
@@ -76,11 +66,7 @@ def _double_well(lab: Lab, found: Findings) -> None:
     closing = estimate(lambda mean: -np.polyfit(heights, np.log(mean), 1)[0], by_chain)
     found.rate("−log(gap) against β × barrier (double well)", "Prop. 8 (ii); Kramers", 1, closing, better=-1)
     kramers = Series(
-        "exp(−β × barrier)",
-        heights,
-        by_chain[:, 0].mean() * np.exp(heights[0] - heights),
-        "dashed",
-        colour=-1,
+        "exp(−β × barrier)", heights, by_chain[:, 0].mean() * np.exp(heights[0] - heights), "dashed", colour=-1
     )
     caption = "Without convexity the gap closes exponentially in β, however few the modes."
     found.chart(

@@ -69,24 +69,12 @@ class Findings:
     charts: list[Chart] = field(default_factory=list)
 
     def rate(
-        self,
-        claim: str,
-        source: str,
-        predicted: float,
-        measured: Estimate,
-        better: int = 1,
-        exact: float = np.nan,
+        self, claim: str, source: str, predicted: float, measured: Estimate, better: int = 1, exact: float = np.nan
     ) -> None:
         self.claims.append(Claim(claim, source, predicted, measured, better, TOLERANCE, True, exact))
 
     def bound(
-        self,
-        claim: str,
-        source: str,
-        predicted: float,
-        measured: Estimate,
-        better: int = -1,
-        share: float = TOLERANCE,
+        self, claim: str, source: str, predicted: float, measured: Estimate, better: int = -1, share: float = TOLERANCE
     ) -> None:
         """An upper bound, or with `better` = +1 a lower one."""
         self.claims.append(Claim(claim, source, predicted, measured, better, share * abs(predicted)))
@@ -103,18 +91,7 @@ class Findings:
             for c in self.claims
         ]
         return pd.DataFrame(
-            rows,
-            columns=[
-                "claim",
-                "source",
-                "predicted",
-                "measured",
-                "low",
-                "high",
-                "verdict",
-                "exact",
-                "is_slope",
-            ],
+            rows, columns=["claim", "source", "predicted", "measured", "low", "high", "verdict", "exact", "is_slope"]
         )
 
     def to_tree(self) -> xr.DataTree:
@@ -124,9 +101,7 @@ class Findings:
         )
 
 
-def measured(
-    label: str, x: Any, by_chain: np.ndarray, style: str = "marked", colour: int | None = None
-) -> Series:
+def measured(label: str, x: Any, by_chain: np.ndarray, style: str = "marked", colour: int | None = None) -> Series:
     """The size of the mean over chains, with bars of two standard errors."""
     mean, error = np.abs(by_chain.mean(0)), 2 * by_chain.std(0, ddof=1) / np.sqrt(len(by_chain))
     return Series(label, x, mean, style, np.maximum(mean - error, mean / 10), mean + error, colour)

@@ -1,21 +1,15 @@
 """Galerkin error and time averages.
 
 Doubling the modes, with the same noise in each, changes E‖x‖² by the order of the Galerkin error; η is small enough
-to resolve every mode. The bias of a time average from ‖x₀‖ = 1 is measured against a stationary chain on the same noise.
+to resolve every mode. The bias of a time average from ‖x₀‖ = 1 is measured against a stationary chain on the same
+noise.
 """
 
 import numpy as np
 from scipy import special
 
 from rkhs_langevin.studies.findings import Findings, exponent, guide, log_slope, measured
-from rkhs_langevin.studies.lab import (
-    LOSSES,
-    Lab,
-    kernel_problem,
-    sequence_problem,
-    squared_norm,
-    stationary_variances,
-)
+from rkhs_langevin.studies.lab import LOSSES, Lab, kernel_problem, sequence_problem, squared_norm, stationary_variances
 
 MODES = 2 ** np.arange(3, 8)
 ETA = 2.0**-17
@@ -27,8 +21,7 @@ def run(lab: Lab) -> Findings:
     for name, loss in LOSSES.items():
         problems = [sequence_problem(modes, loss, gamma=0, first_target=1.0) for modes in MODES]
         added = np.diff(
-            [squared_norm(lab.run(problem, 1.0, ETA, lab.chains(24), 0.03, 0.2)) for problem in problems],
-            axis=0,
+            [squared_norm(lab.run(problem, 1.0, ETA, lab.chains(24), 0.03, 0.2)) for problem in problems], axis=0
         ).T
         exact = (
             log_slope(left_out, np.diff([stationary_variances(p, 1, ETA).sum() for p in problems]))
@@ -54,9 +47,7 @@ def run(lab: Lab) -> Findings:
         averages.append(measured(f"{name} loss", HORIZONS, bias))
     truncation.append(guide("slope ½", left_out, 0.5, 0.7 * added[:, 0].mean()))
     caption = "The error goes as √μ_(N+1), which is 1/N here, and not 1/N² as the text after Theorem 5 says."
-    found.chart(
-        "galerkin", "Galerkin error", caption, "μ_(N+1)", "change in E‖x‖² on doubling N", truncation, "xy"
-    )
+    found.chart("galerkin", "Galerkin error", caption, "μ_(N+1)", "change in E‖x‖² on doubling N", truncation, "xy")
     averages.append(guide("slope −1", HORIZONS, -1, 0.7 * bias[:, 0].mean()))
     found.chart(
         "time_averages",

@@ -44,9 +44,7 @@ def run(lab: Lab) -> Findings:
             Series("π, exact", BETAS, exact, "dashed", colour=-1)
         ] * bool(exact)
         for gamma, modes, duration in ((0, MODES, 200), (1.5, 64, 8000)):
-            problems = [
-                sequence_problem(modes, loss, gamma=gamma, lam=lam, first_target=0.5) for lam in LAMBDAS
-            ]
+            problems = [sequence_problem(modes, loss, gamma=gamma, lam=lam, first_target=0.5) for lam in LAMBDAS]
             gaps = np.column_stack([gap(lab, problem, BETAS[1], duration) for problem in problems])
             slope = (
                 log_slope(LAMBDAS, [exact_gap(problem, BETAS[1]) for problem in problems])
@@ -61,9 +59,7 @@ def run(lab: Lab) -> Findings:
                 exact=slope,
             )
             by_lambda.append(measured(f"γ = {gamma:g}, {name} loss", LAMBDAS, gaps))
-    caption = (
-        "The gap falls as 1/β. The chains sit a little under π, since the scheme narrows the high modes."
-    )
+    caption = "The gap falls as 1/β. The chains sit a little under π, since the scheme narrows the high modes."
     found.chart("gibbs_beta", "Gap against β", caption, "β", "E[L] − L(x̃)", by_beta, "xy")
     caption = "A smaller λ frees more modes. The gap grows as 1/√λ at γ = 0, and more slowly at γ = 1.5."
     found.chart("gibbs_lambda", "Gap against λ", caption, "λ", "E[L] − L(x̃)", by_lambda, "xy")

@@ -50,17 +50,8 @@ class Lab:
     ) -> FixedStepRun:
         """`warmup` and `duration` are times, η·steps. Runs with different `stream`s are independent."""
         counts = range(chains), round(warmup / eta), draws, max(1, round(duration / eta / draws)), substeps
-        plan = Plan(
-            SCHEMES.get(scheme, scheme),
-            GradientEstimator(batch, period),
-            beta,
-            eta,
-            self.key(stream),
-            *counts,
-        )
-        return run_fixed_step(
-            problem, plan, NumpyBackend(), problem.start(start, chains), kept_modes=kept_modes
-        )
+        plan = Plan(SCHEMES.get(scheme, scheme), GradientEstimator(batch, period), beta, eta, self.key(stream), *counts)
+        return run_fixed_step(problem, plan, NumpyBackend(), problem.start(start, chains), kept_modes=kept_modes)
 
     def key(self, stream: int) -> int:
         return int(np.random.SeedSequence([self.seed, stream]).generate_state(1, np.uint64)[0] >> 1)
@@ -93,7 +84,7 @@ def minimiser(problem: Problem) -> np.ndarray:
 
 
 def sequence_problem(
-    modes: int,
+    modes: Any,
     loss: losses.Loss,
     *,
     decay: float = 2.0,
@@ -107,9 +98,7 @@ def sequence_problem(
     return Problem(DiagonalModel(eigenvalues ** (gamma / 2), y, loss), eigenvalues, lam)
 
 
-def kernel_problem(
-    modes: int, loss: losses.Loss, *, rows: int = 32, gamma: float = 1.5, lam: float = 1.0
-) -> Problem:
+def kernel_problem(modes: Any, loss: losses.Loss, *, rows: Any = 32, gamma: float = 1.5, lam: float = 1.0) -> Problem:
     """A kernel model on [0, 1] with p = 2, fitted to a noisy wave. The rows do not depend on `modes`."""
     rng, spectrum = np.random.default_rng(0), PowerLaw(2).spectrum(modes)
     z = (np.arange(rows) + rng.random(rows)) / rows
@@ -126,9 +115,7 @@ def double_well(modes: int, lam: float = 0.05) -> Problem:
     return Problem(LinearModel(features, [-1.5, 1.5], losses.Welsch(0.75)), spectrum.eigenvalues, lam)
 
 
-def stationary_variances(
-    problem: Problem, beta: float, eta: float, scheme: str = "semi_implicit"
-) -> np.ndarray:
+def stationary_variances(problem: Problem, beta: float, eta: float, scheme: str = "semi_implicit") -> np.ndarray:
     """Of a sequence problem under the squared loss, mode by mode; η = 0 gives those of π."""
     model: Any = problem.model
     step, d, h = SCHEMES[scheme], problem.precision, model.gains**2

@@ -43,16 +43,7 @@ def beside_gld(
 
     def draws(**gradient: Any) -> np.ndarray:
         return lab.run(
-            problem,
-            beta,
-            eta,
-            lab.chains(32),
-            400 * eta,
-            40_000 * eta,
-            2000,
-            start=best,
-            **options,
-            **gradient,
+            problem, beta, eta, lab.chains(32), 400 * eta, 40_000 * eta, 2000, start=best, **options, **gradient
         ).draws
 
     full, results = draws(), []
@@ -74,11 +65,7 @@ def run(lab: Lab) -> Findings:
         x = lab.run(problem, BETA, ETA, lab.chains(32), 50, ETA).draws[:, 0]
         noise = np.column_stack([gradient_noise(lab, problem, x, size) for size in SIZES])
         found.rate(
-            f"Variance of the batch gradient against v ({name} loss)",
-            "Lemma 36",
-            1,
-            exponent(FACTORS, noise),
-            exact=1,
+            f"Variance of the batch gradient against v ({name} loss)", "Lemma 36", 1, exponent(FACTORS, noise), exact=1
         )
         (strong, weak), (reduced, _) = beside_gld(lab, problem, BETA, [None, 8])
         order = estimate(lambda mean: log_slope(FACTORS, mean) / 2, strong)

@@ -32,15 +32,11 @@ def _lyapunov(lab: Lab, found: Findings) -> None:
         problem = kernel_problem(64, LOSSES[name], lam=lam)
         free = follow_to_no_ridge(problem, minimiser(problem)).norm if name == "Welsch" else np.inf
         theory = dissipativity(problem, BETA, ETA, regularity(problem), free)
-        x = lab.run(
-            problem, BETA, ETA, lab.chains(32), 0, ETA * len(steps), len(steps), start=5 * np.eye(64)[0]
-        ).draws
+        x = lab.run(problem, BETA, ETA, lab.chains(32), 0, ETA * len(steps), len(steps), start=5 * np.eye(64)[0]).draws
         points = x.reshape(-1, 64)
         drift = theory.m * np.vecdot(points, points) - np.vecdot(problem.value_and_grad(points)[1], points)
         worst = estimate(float, drift.reshape(len(x), -1).max(1))
-        found.bound(
-            f"Greatest ⟨−∇F, x⟩ + m‖x‖² on a path, against c ({theory.case})", "Prop. 2", theory.c, worst
-        )
+        found.bound(f"Greatest ⟨−∇F, x⟩ + m‖x‖² on a path, against c ({theory.case})", "Prop. 2", theory.c, worst)
         norms, ceiling = np.linalg.norm(x, axis=2), 5 * theory.rho**steps + theory.b
         ratio = estimate(np.max, norms / ceiling)
         found.bound(f"Greatest E‖Xₙ‖ ÷ (ρⁿ‖x₀‖ + b) ({theory.case})", "Prop. 7", 1, ratio)
@@ -49,27 +45,20 @@ def _lyapunov(lab: Lab, found: Findings) -> None:
             Series(f"{theory.case}: bound", steps, ceiling, "dashed", colour=colour),
         ]
     found.chart(
-        "lyapunov",
-        "The norm and its bound",
-        "Each curve stays under the bound of its colour.",
-        "step",
-        "E‖X‖",
-        series,
+        "lyapunov", "The norm and its bound", "Each curve stays under the bound of its colour.", "step", "E‖X‖", series
     )
 
 
 def _growth_with_modes(lab: Lab, found: Findings) -> None:
     def squares(problem: Problem, beta: float = BETA, **options: int) -> np.ndarray:
-        x = lab.run(problem, beta, ETA, lab.chains(16), 4, 40, 100, **options).draws  # type: ignore[arg-type]
+        x = lab.run(problem, beta, ETA, lab.chains(16), 4, 40, 100, **options).draws
         return np.vecdot(x, x)
 
     series = []
     for name, loss in LOSSES.items():
         problems = [kernel_problem(modes, loss) for modes in MODES]
         fourth = np.column_stack([(squares(problem, batch=4) ** 2).mean(1) for problem in problems])
-        found.rate(
-            f"E‖Y‖⁴ of SGLD against n_modes ({name} loss)", "Lemma 37", 0, exponent(MODES, fourth), better=-1
-        )
+        found.rate(f"E‖Y‖⁴ of SGLD against n_modes ({name} loss)", "Lemma 37", 0, exponent(MODES, fourth), better=-1)
         tilted = np.column_stack([np.exp(squares(problem)).mean(1) for problem in problems])
         growth = estimate(lambda mean: log_slope(MODES, np.log(mean)), tilted)
         found.rate(f"log E exp‖X‖² against n_modes ({name} loss)", "Lemma 38", 0, growth, better=-1)

@@ -1,7 +1,7 @@
 """Schemes side by side.
 
-The configured schemes run on the configured problem, from the same settled start and on the same Brownian path, over a range
-of steps. The reference is the postprocessed scheme at a quarter of the smallest step.
+The configured schemes run on the configured problem, from the same settled start and on the same Brownian path,
+over a range of steps. The reference is the postprocessed scheme at a quarter of the smallest step.
 """
 
 from collections.abc import Sequence
@@ -38,9 +38,7 @@ def run(
 ) -> Findings:
     problem, found, chains = problem or kernel_problem(16, LOSSES["Welsch"]), Findings(), lab.chains(32)
     plan = Plan(USUAL[0], GradientEstimator(), beta, 0.0, lab.seed, range(chains), 0, 1, 1)
-    largest = min(
-        stable_step(problem, replace(plan, scheme=scheme), problem.start(None, chains)) for scheme in schemes
-    )
+    largest = min(stable_step(problem, replace(plan, scheme=scheme), problem.start(None, chains)) for scheme in schemes)
     etas, finest = largest / 2.0 ** np.arange(HALVINGS + 1), 2 ** (HALVINGS + 2)
     start = lab.run(problem, beta, largest, chains, 4 * STEPS * largest, largest, stream=1).draws[:, 0]
 
@@ -77,20 +75,13 @@ def run(
         )
         strong.append(measured(name, etas, distances))
         weak.append(measured(name, gradients_per_step(scheme) / etas, biases))
+    caption = "How far each path strays from the reference. The postprocessed draws carry extra noise by design."
+    found.chart("schemes_strong", "Paths against the step", caption, "η", "distance to the reference", strong, "xy")
     caption = (
-        "How far each path strays from the reference. The postprocessed draws carry extra noise by design."
+        "The lowest curve gives the least bias for the work. Long bars mean that the bias is under the Monte "
+        "Carlo error."
     )
     found.chart(
-        "schemes_strong", "Paths against the step", caption, "η", "distance to the reference", strong, "xy"
-    )
-    caption = "The lowest curve gives the least bias for the work. Long bars mean that the bias is under the Monte Carlo error."
-    found.chart(
-        "schemes_weak",
-        "Bias against cost",
-        caption,
-        "gradients per unit time",
-        "relative bias of E‖x‖²",
-        weak,
-        "xy",
+        "schemes_weak", "Bias against cost", caption, "gradients per unit time", "relative bias of E‖x‖²", weak, "xy"
     )
     return found

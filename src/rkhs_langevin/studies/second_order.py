@@ -27,11 +27,7 @@ def run(lab: Lab) -> Findings:
         for eta in etas:
             matched = variances * (1 - eta * problem.eigenvalues**1.5)
             control = Problem(DiagonalModel(np.zeros(MODES), np.zeros(MODES)), matched, lam=1.0)
-            span = (
-                len(start),
-                min(4, 4000 * eta),
-                min(1000, (128_000 if scheme == "postprocessed" else 8000) * eta),
-            )
+            span = (len(start), min(4, 4000 * eta), min(1000, (128_000 if scheme == "postprocessed" else 8000) * eta))
             pair = [
                 lab.run(p, 1.0, eta, *span, scheme=s, start=start)
                 for p, s in ((problem, scheme), (control, "postprocessed"))
@@ -40,9 +36,7 @@ def run(lab: Lab) -> Findings:
             share = np.vecdot(sampled.T, (exact - exact.mean(0)).T) / (len(exact) * exact.var(0))
             columns.append((sampled - share * (exact - matched)).sum(1) / variances.sum() - 1)
         biases[scheme] = np.column_stack(columns)
-        law = np.array(
-            [stationary_variances(problem, 1, eta, scheme).sum() / variances.sum() - 1 for eta in etas]
-        )
+        law = np.array([stationary_variances(problem, 1, eta, scheme).sum() / variances.sum() - 1 for eta in etas])
         series += [
             measured(scheme, 1 / etas, biases[scheme], "dots", colour),
             Series(f"{scheme}, exact", 1 / etas, np.abs(law), "dashed", colour=colour),
@@ -60,10 +54,10 @@ def run(lab: Lab) -> Findings:
         lambda mean: _step_for_goal("postprocessed", mean[0]) / _step_for_goal("semi_implicit", mean[1]),
         np.stack(list(biases.values()), 1),
     )
-    found.bound(
-        "Gradients for 1% bias in E‖x‖²: semi_implicit ÷ postprocessed", "this project", 10, saving, better=1
+    found.bound("Gradients for 1% bias in E‖x‖²: semi_implicit ÷ postprocessed", "this project", 10, saving, better=1)
+    caption = (
+        "Both schemes take one gradient a step. The postprocessed one reaches any accuracy with a far longer step."
     )
-    caption = "Both schemes take one gradient a step. The postprocessed one reaches any accuracy with a far longer step."
     found.chart(
         "second_order",
         "Bias against cost",
@@ -77,6 +71,4 @@ def run(lab: Lab) -> Findings:
 
 
 def _step_for_goal(scheme: str, biases: np.ndarray) -> float:
-    return float(
-        np.exp(np.interp(-np.log(GOAL), np.maximum.accumulate(-np.log(np.abs(biases))), np.log(ETAS[scheme])))
-    )
+    return float(np.exp(np.interp(-np.log(GOAL), np.maximum.accumulate(-np.log(np.abs(biases))), np.log(ETAS[scheme]))))

@@ -22,9 +22,7 @@ def run(lab: Lab) -> Findings:
         etas = LARGEST_STEPS[decay] / 2 ** np.arange(5)
         for name, loss in LOSSES.items():
             problem, exact = sequence_problem(modes, loss, decay=decay), np.nan
-            changes = lab.step_differences(
-                problem, 1.0, etas, squared_norm, lab.chains(round(3 * decay**2)), 1.5, 3
-            )
+            changes = lab.step_differences(problem, 1.0, etas, squared_norm, lab.chains(round(3 * decay**2)), 1.5, 3)
             if name == "squared":
                 law = [
                     (stationary_variances(problem, 1, eta) - stationary_variances(problem, 1, eta / 2)).sum()
@@ -48,31 +46,19 @@ def _smooth(lab: Lab, found: Findings) -> None:
     for name, loss in LOSSES.items():
         problem, exact = sequence_problem(16, loss, lam=0.25), np.nan
         changes = lab.step_differences(
-            problem,
-            8.0,
-            SMOOTH_ETAS,
-            lambda run, p=problem: p.loss(run.draws).mean(1),
-            lab.chains(32),
-            4,
-            1600,
-            3200,
+            problem, 8.0, SMOOTH_ETAS, lambda run, p=problem: p.loss(run.draws).mean(1), lab.chains(32), 4, 1600, 3200
         )
         if name == "squared":
             weights = problem.eigenvalues**1.5 / 2
             exact = log_slope(
                 SMOOTH_ETAS,
                 [
-                    weights
-                    @ (stationary_variances(problem, 8, eta) - stationary_variances(problem, 8, eta / 2))
+                    weights @ (stationary_variances(problem, 8, eta) - stationary_variances(problem, 8, eta / 2))
                     for eta in SMOOTH_ETAS
                 ],
             )
         found.rate(
-            f"Bias of E[L] against η, γ = 1.5 ({name} loss)",
-            "Remark 6",
-            1,
-            exponent(SMOOTH_ETAS, changes),
-            exact=exact,
+            f"Bias of E[L] against η, γ = 1.5 ({name} loss)", "Remark 6", 1, exponent(SMOOTH_ETAS, changes), exact=exact
         )
         series.append(measured(f"{name} loss", SMOOTH_ETAS, changes))
     series.append(guide("slope 1", SMOOTH_ETAS, 1, 0.7 * changes[:, 0].mean()))

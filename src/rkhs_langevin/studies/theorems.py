@@ -22,22 +22,13 @@ LAMBDAS = 4.0 ** -np.arange(3, 7)
 
 def run(lab: Lab) -> Findings:
     found, splits, tails, schedules = Findings(), [], [], []
-    for name, loss in LOSSES.items():
+    for number, (name, loss) in enumerate(LOSSES.items()):
         terms, total = _split(lab, loss)
         ratio = estimate(lambda mean: mean[:-1].sum() / mean[-1], np.column_stack([terms, total]))
-        found.equality(
-            f"Sum of the measured terms ÷ the measured error ({name} loss)", "Eq. 12; Theorem 5", 1, ratio
-        )
+        found.equality(f"Sum of the measured terms ÷ the measured error ({name} loss)", "Eq. 12; Theorem 5", 1, ratio)
         mean, error = terms.mean(0), 2 * terms.std(0) / np.sqrt(len(terms))
         splits.append(
-            Series(
-                f"{name} loss",
-                mean,
-                np.arange(len(TERMS)) + 0.15 * len(splits),
-                "dots",
-                mean - error,
-                mean + error,
-            )
+            Series(f"{name} loss", mean, np.arange(len(TERMS)) + 0.15 * number, "dots", mean - error, mean + error)
         )
         levels, tail = _tail(lab, loss)
         found.rate(
@@ -49,26 +40,14 @@ def run(lab: Lab) -> Findings:
         )
         tails.append(measured(f"{name} loss", levels, tail))
         errors = np.column_stack([_scheduled_error(lab, loss, lam) for lam in LAMBDAS])
-        found.rate(
-            f"E[L] − L* against λ, with β = λ^(−3/2) ({name} loss)", "Theorem 4", 1, exponent(LAMBDAS, errors)
-        )
+        found.rate(f"E[L] − L* against λ, with β = λ^(−3/2) ({name} loss)", "Theorem 4", 1, exponent(LAMBDAS, errors))
         schedules.append(measured(f"{name} loss", LAMBDAS, errors))
-    caption = (
-        "The share of each term in E[L] − L*. A term can be negative: the bounds take its absolute value."
-    )
+    caption = "The share of each term in E[L] − L*. A term can be negative: the bounds take its absolute value."
     found.chart(
-        "split",
-        "Where the error comes from",
-        caption,
-        "contribution to E[L] − L*",
-        "",
-        splits,
-        categories=TERMS,
+        "split", "Where the error comes from", caption, "contribution to E[L] − L*", "", splits, categories=TERMS
     )
     caption = "The theorem's 1/δ comes from Markov's inequality. The real tail falls much faster."
-    found.chart(
-        "tail", "The tail", caption, "δ", "P(L − L* > δ)", [*tails, guide("1/δ", levels, -1, 0.5)], "xy"
-    )
+    found.chart("tail", "The tail", caption, "δ", "P(L − L* > δ)", [*tails, guide("1/δ", levels, -1, 0.5)], "xy")
     schedules.append(guide("slope 1", LAMBDAS, 1, 0.6 * errors[:, 0].mean()))
     found.chart(
         "schedule",
@@ -88,9 +67,7 @@ def _split(lab: Lab, loss: Any) -> tuple[np.ndarray, np.ndarray]:
     least = follow_to_no_ridge(large, best).least_loss
 
     def level(problem: Any, stream: int, steps: int = STEPS, **options: Any) -> np.ndarray:
-        return problem.loss(
-            lab.run(problem, BETA, ETA, chains, 0, steps * ETA, stream=stream, **options).draws[:, 0]
-        )
+        return problem.loss(lab.run(problem, BETA, ETA, chains, 0, steps * ETA, stream=stream, **options).draws[:, 0])
 
     def under_pi(stream: int) -> np.ndarray:
         return sample(large, BETA, chains=chains, draws=4, seed=lab.key(stream), temper=False, init=best)[

@@ -31,9 +31,7 @@ def _density(lab: Lab, found: Findings, dimension: int) -> None:
     law = quadrature.gibbs_on_grid(problem, BETA, quadrature.covering_axes(problem, BETA, x[0]))
     edges = list(np.linspace(-2.5 * np.sqrt(law.variance), 2.5 * np.sqrt(law.variance), bins + 1).T)
     fine = quadrature.gibbs_on_grid(
-        problem,
-        BETA,
-        [np.interp(np.arange(8 * bins) / 8 + 1 / 16, np.arange(bins + 1), edge) for edge in edges],
+        problem, BETA, [np.interp(np.arange(8 * bins) / 8 + 1 / 16, np.arange(bins + 1), edge) for edge in edges]
     )
     expected = np.histogramdd(fine.points, edges, weights=fine.weights)[0].ravel()
     counted = np.array([np.histogramdd(path, edges)[0].ravel() / len(path) for path in x])
@@ -49,12 +47,7 @@ def _density(lab: Lab, found: Findings, dimension: int) -> None:
             Series("exp(−βF)", centres, expected / width, "dashed"),
         ]
         found.chart(
-            "density",
-            "The equilibrium in one dimension",
-            "The dots lie on the Gibbs density.",
-            "x",
-            "density",
-            series,
+            "density", "The equilibrium in one dimension", "The dots lie on the Gibbs density.", "x", "density", series
         )
     else:
         series = [
@@ -79,14 +72,10 @@ def _ergodicity(lab: Lab, found: Findings) -> None:
     _, gap = quadrature.scheme_on_grid(problem, BETA, SCHEMES["explicit"], eta, axes)  # type: ignore[misc]
     thin, groups = round(0.1 / gap / eta), lab.chains(16)
     times = eta * thin * np.arange(1, 21)
-    x = lab.run(
-        problem, BETA, eta, 6000 * groups, 0, times[-1], len(times), scheme="explicit", start=well
-    ).draws
+    x = lab.run(problem, BETA, eta, 6000 * groups, 0, times[-1], len(times), scheme="explicit", start=well).draws
     means = x.reshape(groups, -1, len(times)).mean(1)  # zero under the invariant law, by symmetry
     rate = estimate(lambda mean: -np.polyfit(times[4:], np.log(mean[4:]), 1)[0], means)
-    found.equality(
-        "Rate at which E[Xₖ] settles, against the kernel's spectral gap", "Xu Lemma 4.1", gap, rate
-    )
+    found.equality("Rate at which E[Xₖ] settles, against the kernel's spectral gap", "Xu Lemma 4.1", gap, rate)
     series = [
         measured("GLD", times, means, "dots"),
         Series("exp(−gap·t)", times, means[:, 4].mean() * np.exp(gap * (times[4] - times)), "dashed"),

@@ -20,20 +20,14 @@ ALGORITHMS: dict[str, Any] = {"GLD": {}, "SGLD": {"batch": 2}, "SVRG-LD": {"batc
 
 
 def _problem(ridge: float) -> Problem:
-    return Problem(
-        kernel_problem(DIMENSION, LOSSES["Welsch"], rows=ROWS, gamma=0).model, np.ones(DIMENSION), ridge
-    )
+    return Problem(kernel_problem(DIMENSION, LOSSES["Welsch"], rows=ROWS, gamma=0).model, np.ones(DIMENSION), ridge)
 
 
 def run(lab: Lab) -> Findings:
     found, series = Findings(), []
     gaps = beside_gld(lab, _problem(0.01), 50.0, [None, 4 * PERIOD], 0.15, scheme="explicit")
-    for (_, weak), name, source in zip(
-        gaps, ("SGLD", "SVRG-LD"), ("Xu Lemma 4.4", "Xu Lemma 4.5"), strict=True
-    ):
-        found.rate(
-            f"Gap of {name} to GLD against v = (n − B)/(B(n − 1))", source, 0.25, exponent(FACTORS, weak)
-        )
+    for (_, weak), name, source in zip(gaps, ("SGLD", "SVRG-LD"), ("Xu Lemma 4.4", "Xu Lemma 4.5"), strict=True):
+        found.rate(f"Gap of {name} to GLD against v = (n − B)/(B(n − 1))", source, 0.25, exponent(FACTORS, weak))
         series.append(measured(name, FACTORS, weak))
     caption = "Both gaps fall as v, far faster than the fourth root that the lemmas promise."
     found.chart(
@@ -54,9 +48,7 @@ def _bounds(lab: Lab, found: Findings) -> None:
     known, best = regularity(problem), minimiser(problem)
     theory, smoothness = dissipativity(problem, BETA, 0, known, np.inf), known.row_smoothness + problem.lam
     m, b = theory.m, theory.c
-    at_best = (
-        problem.model.grad(np.tile(best, (ROWS, 1)), np.arange(ROWS)[:, None]) + problem.precision * best
-    )
+    at_best = problem.model.grad(np.tile(best, (ROWS, 1)), np.arange(ROWS)[:, None]) + problem.precision * best
     g = np.linalg.norm(at_best, axis=1).max() + smoothness * np.sqrt(b / m)  # √(b/m), where Lemma D.1 has b/m
     eta, times = m / (2 * smoothness**2), np.linspace(0.25, 10, 40)
     eta = times[0] / np.ceil(times[0] / eta)
@@ -68,29 +60,14 @@ def _bounds(lab: Lab, found: Findings) -> None:
     decay, far = np.exp(-2 * m * times), squares(start=np.full(DIMENSION, 2.0))
     ceiling = decay * 17 + (b + m + DIMENSION / BETA) / m * (1 - decay)
     found.bound(
-        "Greatest E[1 + ‖X(t)‖²] ÷ its bound, from ‖x‖ = 4",
-        "Xu Lemma C.2",
-        1,
-        estimate(np.max, (1 + far) / ceiling),
+        "Greatest E[1 + ‖X(t)‖²] ÷ its bound, from ‖x‖ = 4", "Xu Lemma C.2", 1, estimate(np.max, (1 + far) / ceiling)
     )
-    series = [
-        measured("GLD", times, 1 + far, "line"),
-        Series("Lemma C.2", times, ceiling, "dashed", colour=-1),
-    ]
-    found.chart(
-        "xu_moments", "Second moment", "The moment stays under its bound.", "time", "E[1 + ‖X‖²]", series
-    )
+    series = [measured("GLD", times, 1 + far, "line"), Series("Lemma C.2", times, ceiling, "dashed", colour=-1)]
+    found.chart("xu_moments", "Second moment", "The moment stays under its bound.", "time", "E[1 + ‖X‖²]", series)
     for name, options in ALGORITHMS.items():
         limit = 2 * (1 + 1 / m) * (b + 2 * g**2 + DIMENSION / BETA)
-        found.bound(
-            f"Greatest E‖X‖² of {name}, against Γ",
-            "Xu Lemma C.6",
-            limit,
-            estimate(np.max, squares(**options)),
-        )
-    anchor, x = lab.run(
-        problem, BETA, eta, chains, 10, 2 * PERIOD * eta, 2, scheme="explicit"
-    ).draws.transpose(1, 0, 2)
+        found.bound(f"Greatest E‖X‖² of {name}, against Γ", "Xu Lemma C.6", limit, estimate(np.max, squares(**options)))
+    anchor, x = lab.run(problem, BETA, eta, chains, 10, 2 * PERIOD * eta, 2, scheme="explicit").draws.transpose(1, 0, 2)
     plain = gradient_noise(lab, problem, x, SIZES[1]) / (
         4 * FACTORS[1] * (smoothness * np.linalg.norm(x, axis=1) + g) ** 2
     )

@@ -71,12 +71,8 @@ def _decay(problem: Problem, decay: float) -> Finding:
     if isinstance(problem.model, NetworkModel | TensorModel):  # their eigenvalues come in equal blocks
         decay = np.fmax(decay, decay_exponent(np.unique(problem.eigenvalues)))
     if decay >= 2 - SLACK:
-        return Finding(
-            HOLDS, f"the fitted decay is p = {decay:.2f}, and C_K = {kernel_constant(problem):.3g}"
-        )
-    return Finding(
-        FAILS, f"the fitted decay is p = {decay:.2f}, so C_K grows with the modes; `rescale: 2` mends that"
-    )
+        return Finding(HOLDS, f"the fitted decay is p = {decay:.2f}, and C_K = {kernel_constant(problem):.3g}")
+    return Finding(FAILS, f"the fitted decay is p = {decay:.2f}, so C_K grows with the modes; `rescale: 2` mends that")
 
 
 def _second(problem: Problem, known: Regularity, smooth: Finding, gamma: float) -> Finding:
@@ -112,8 +108,7 @@ def _dissipative(problem: Problem, known: Regularity, dissipation: Dissipativity
     if ridge > 0 and math.isnan(known.gradient_bound):
         return Finding(UNKNOWN, "the model states no bound on its gradient")
     return Finding(
-        FAILS,
-        f"λ/μ₀ + λ₀ = {ridge:.3g} does not exceed M" + (", and the gradient is unbounded" if ridge else ""),
+        FAILS, f"λ/μ₀ + λ₀ = {ridge:.3g} does not exceed M" + (", and the gradient is unbounded" if ridge else "")
     )
 
 

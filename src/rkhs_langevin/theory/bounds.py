@@ -36,9 +36,7 @@ def log_q(eta: float, ridge: float, smoothness: float, factor: float) -> float:
     )
 
 
-def analyse(
-    problem: Problem, settings: dict[str, Any], gamma: float, minimisers: Minimisers
-) -> dict[str, Any]:
+def analyse(problem: Problem, settings: dict[str, Any], gamma: float, minimisers: Minimisers) -> dict[str, Any]:
     """Assumptions, constants and terms for a run with these `settings`, as plain data."""
     beta, eta, steps = settings["beta"], settings["step_size"], settings["steps"]
     known = regularity(problem)
@@ -73,9 +71,7 @@ def analyse(
         "concentration": Term(
             problem.lam * (rkhs_norm / math.sqrt(beta) + rkhs_norm**2), "λ(‖x̃‖/√β + ‖x̃‖²)", "C", "lower lam"
         ),
-        "regularisation": Term(
-            max(regularised_loss - minimisers.least_loss, 0), "L(x̃) − L(x*)", "none", "lower lam"
-        ),
+        "regularisation": Term(max(regularised_loss - minimisers.least_loss, 0), "L(x̃) − L(x*)", "none", "lower lam"),
     }
     if (batch_size := settings.get("batch_size")) and not settings.get("svrg_period"):
         factor = batch_factor(problem.model.n_rows, batch_size)
@@ -108,16 +104,12 @@ def _dynamic_terms(
         scale, unknown = math.sqrt(beta), "C, and the gap Λ*: its most hopeful value is used"
     smallest = float(problem.eigenvalues.min())
     return {
-        "mixing": Term(
-            math.exp(min(-gap * (eta * steps - 1), 700)), "exp(−Λ*_η(ηn − 1))", unknown, "run more steps"
-        ),
+        "mixing": Term(math.exp(min(-gap * (eta * steps - 1), 700)), "exp(−Λ*_η(ηn − 1))", unknown, "run more steps"),
         "step size": Term(
             scale / gap_at_zero * math.sqrt(eta),
             "ĉ_β √η / Λ*₀",
             unknown,
             "lower step_size, or use scheme: postprocessed",
         ),
-        "Galerkin": Term(
-            scale / gap_at_zero * math.sqrt(smallest), "ĉ_β √μ_N / Λ*₀", unknown, "raise n_modes"
-        ),
+        "Galerkin": Term(scale / gap_at_zero * math.sqrt(smallest), "ĉ_β √μ_N / Λ*₀", unknown, "raise n_modes"),
     }

@@ -28,24 +28,20 @@ class Regularity:
 def regularity(problem: Problem) -> Regularity:
     model = problem.model
     if isinstance(model, TensorModel):
-        return Regularity(*[math.inf] * 4, model.loss.bounds[1])
+        return Regularity(math.inf, math.inf, math.inf, math.inf, model.loss.bounds[1])
     if isinstance(model, NetworkModel):
         return _network_regularity(model)
     known = Regularity(*(model.smoothness() or ()))
     if isinstance(model, DiagonalModel):
         pull = np.linalg.norm(model.weights * model.gains) / model.n_modes
-        return replace(
-            known, gradient_bound=model.loss.bounds[0] * float(pull), loss_curvature=model.loss.bounds[1]
-        )
+        return replace(known, gradient_bound=model.loss.bounds[0] * float(pull), loss_curvature=model.loss.bounds[1])
     if not isinstance(model, LinearModel):
         return known
     (slope, bend), norms = model.loss.bounds, model.row_norms()
     top, pulls = model.top_eigenvalue(), model.weights * np.sqrt(norms)
     gradient = slope * min(float(pulls.mean()), math.sqrt(top * model.weights.mean()))
     worst_row = float((model.weights * norms).max())
-    return Regularity(
-        bend * top, bend * worst_row, gradient, slope * float(pulls.max()), bend, float(norms.max())
-    )
+    return Regularity(bend * top, bend * worst_row, gradient, slope * float(pulls.max()), bend, float(norms.max()))
 
 
 def _network_regularity(model: NetworkModel) -> Regularity:
@@ -56,9 +52,7 @@ def _network_regularity(model: NetworkModel) -> Regularity:
     per_square = bend * steepness**2 + slope * float(outputs.max()) * SIGMOID_BEND
     top = np.linalg.norm(model.inputs * np.sqrt(model.weights)[:, None], 2) ** 2 / model.n_rows
     pulls = slope * steepness * model.weights * np.sqrt(squares)
-    return Regularity(
-        per_square * top, per_square * (model.weights * squares).max(), pulls.mean(), pulls.max(), bend
-    )
+    return Regularity(per_square * top, per_square * (model.weights * squares).max(), pulls.mean(), pulls.max(), bend)
 
 
 @dataclass(frozen=True)
@@ -80,9 +74,7 @@ def noise_radius(problem: Problem, beta: float, eta: float) -> float:
     return float(np.sqrt((1 / (beta * d * (1 + eta * d / 2))).sum()))
 
 
-def dissipativity(
-    problem: Problem, beta: float, eta: float, known: Regularity, minimiser_norm: float
-) -> Dissipativity:
+def dissipativity(problem: Problem, beta: float, eta: float, known: Regularity, minimiser_norm: float) -> Dissipativity:
     """`minimiser_norm` is ‖x*‖. The extra ridge λ₀ adds to λ/μ₀, as in App. A.1."""
     a, smoothness, bound = float(problem.precision.min()), known.smoothness, known.gradient_bound
     if a > smoothness:
@@ -92,13 +84,7 @@ def dissipativity(
         pull = smoothness * minimiser_norm if math.isfinite(minimiser_norm) else at_zero
         b = (pull + smoothness * k1) / (a - smoothness) + k1
         return Dissipativity(
-            "strict",
-            m,
-            at_zero**2 / (4 * m),
-            (1 + eta * smoothness) / (1 + eta * a),
-            b,
-            2 * m / (1 + eta * a),
-            2 * m,
+            "strict", m, at_zero**2 / (4 * m), (1 + eta * smoothness) / (1 + eta * a), b, 2 * m / (1 + eta * a), 2 * m
         )
     if a > 0 and math.isfinite(bound):
         return Dissipativity(

@@ -23,13 +23,12 @@ def follow_to_no_ridge(problem: Problem, regularised: np.ndarray) -> Minimisers:
     tolerance = 1e-10 * abs(float(problem.loss(regularised)))
     for shrink in (1e-2, 1e-4, 1e-6, 1e-8):
         target = Target(
-            Problem(model, problem.eigenvalues, problem.lam * shrink, problem.lam0 * shrink),
-            1.0,
-            NumpyBackend(),
+            Problem(model, problem.eigenvalues, problem.lam * shrink, problem.lam0 * shrink), 1.0, NumpyBackend()
         )
         with np.errstate(all="ignore"):
             path.append(
-                target.laplace(path[-1][None] / target.widths, rng, tolerance, rounds=3)[0][0] * target.widths
+                target.laplace(path[-1][None] / target.widths, rng, tolerance, rounds=3, checked=False)[0][0]
+                * target.widths
             )
     before, after = (float(np.linalg.norm(x)) for x in path[-2:])
     return Minimisers(

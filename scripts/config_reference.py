@@ -1,0 +1,50 @@
+"""Prints config/README.md, with each key's default and meaning taken from the config's own model."""
+
+import json
+
+from rkhs_langevin.config import RunConfig, StudiesConfig
+from rkhs_langevin.sweeps import choices
+
+INTRODUCTION = """# Config reference
+
+<!-- Made by scripts/config_reference.py from src/rkhs_langevin/config.py. -->
+
+A config has `experiments`, `studies`, or both. Every key below is optional.
+
+```yaml
+experiments:
+  my_experiment:
+    description: Shown in the report.
+    spectrum: {family: matern, n_modes: 64}
+    dataset: {kind: diabetes}
+    model: {loss: student_t, scale: 0.6, lam: [1e-3, 1e-2]}
+    train: {algorithm: [gld, svrg], thin: 100}
+studies:
+  run: [dimension_free]
+```
+
+- A list of values is a sweep, and several lists give every combination. Keys whose default is a list are not swept.
+- `--configfile mine.yaml` replaces config.yaml, so only its experiments run. Put targets before that flag.
+- An unknown key or a bad value stops the run before any job.
+- An experiment with nothing but `dataset: {file: ..., target: ...}` is [automatic](../docs/tables.md).
+- A table's regression target is standardised, so `scale`, `lam` and `beta` apply in those units.
+- With a negative log-likelihood as the loss, the default β gives the Bayesian posterior. The squared loss with noise
+  variance s² needs β = rows / s².
+"""
+
+
+def table(model):
+    rows = ["| key | default | meaning |", "|---|---|---|"]
+    for name, field in model.model_fields.items():
+        options = ", ".join(f"`{option}`" for option in choices(field.annotation))
+        default = (
+            "all" if name == "run" else "" if field.default is None else json.dumps(field.default).replace('"', "")
+        )
+        rows.append(f"| `{name}` | {default} | {field.description}{f' Values: {options}.' if options else ''} |")
+    return "\n".join(rows)
+
+
+if __name__ == "__main__":
+    sections = {name: field.annotation for name, field in RunConfig.model_fields.items() if name != "description"}
+    print(INTRODUCTION)
+    print("\n\n".join(f"## {name}\n\n{table(model)}" for name, model in {**sections, "studies": StudiesConfig}.items()))
