@@ -81,7 +81,7 @@ def _mapping(value: Any, where: str) -> dict[Any, Any]:
 
 def _expand(name: str, body: dict[str, Any], budget: int) -> list[Run]:
     where, axes = f"experiments.{name}", {}
-    body = {key: {} if value is None and key != "description" else value for key, value in body.items()}
+    body = {key: value for key, value in body.items() if value is not None or key not in RunConfig.model_fields}
     for section, values in body.items():
         for key, value in values.items() if isinstance(values, dict) else ():
             if isinstance(value, list) and get_origin(_annotation(RunConfig, (section, key))) is not list:

@@ -122,6 +122,8 @@ def _cells(records: Iterator[Record], options: ReadOptions, expect: set[str], no
         )
     if not lines:
         raise InputError("it has no rows under its header")
+    if lines[-1] - lines[0] >= len(lines):
+        notes.append("Rows and lines differ in number: blank and skipped lines are no rows, and a cell may span lines.")
     index, columns = pd.Index(lines), {}
     for position, chunks in enumerate(zip(*blocks, strict=True)):
         cells = pd.Series(pa.chunked_array(chunks), index, dtype="str")

@@ -34,10 +34,11 @@ class LangevinEstimator(BaseEstimator):
 
     @property
     def relevance_(self) -> pd.Series:
-        """Each used column's share of the inverse squared length scales."""
-        inverse = np.mean([(w := latent.prior.length_scales**-2) / w.sum() for latent in self.latents_], axis=0)
+        """Each used column's share of the squared distance, in length scales, between training rows."""
+        spreads = [latent.basis.landmarks.var(0) / latent.prior.length_scales**2 + 1e-300 for latent in self.latents_]
+        shares = np.mean([spread / spread.sum() for spread in spreads], axis=0)
         owners, names = self.encoder_.owners, [column.name for column in self.encoder_.columns]
-        return pd.Series(np.bincount(owners, inverse[: len(owners)], len(names)), names).sort_values(ascending=False)
+        return pd.Series(np.bincount(owners, shares[: len(owners)], len(names)), names).sort_values(ascending=False)
 
     @property
     def diagnostics_(self) -> dict[str, float]:

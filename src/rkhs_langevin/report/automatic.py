@@ -73,7 +73,8 @@ def _sections(tree: Any, summary: dict[str, Any]) -> list[Section]:
         )
     names, shares = zip(*list(summary["relevance"].items())[:20], strict=True)
     caption = (
-        "Each column's share of the inverse squared length scales. Near zero, the prediction barely changes with it."
+        "Each column's share of the distance between rows, as the model measures it. Near zero, the "
+        "prediction barely changes with it."
     )
     relevance = Chart(
         "relevance",
