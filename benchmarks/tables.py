@@ -135,7 +135,11 @@ def labels(arguments):
                     )
                 errors = [1 - fit.score(z[test], y[test]) for fit in (model, svc)]
                 rows.append(
-                    [*errors, *(log_loss(y[test], fit.predict_proba(z[test])) for fit in (model, process)), seconds]
+                    [
+                        *errors,
+                        *(log_loss(y[test], fit.predict_proba(z[test]).clip(0, 1)) for fit in (model, process)),
+                        seconds,
+                    ]
                 )
             means.append(np.mean(rows, axis=0))
             print_row(name, f"{share:.0%}", *means[-1])

@@ -12,7 +12,7 @@ from numba import types
 from numba.np.unsafe.ndarray import to_fixed_tuple
 
 from rkhs_langevin.backends.compiler import array_type, compile_kernel, formula
-from rkhs_langevin.backends.lanes import LANES, load, store, total
+from rkhs_langevin.backends.lanes import LANES, load, store, total, zero_like
 from rkhs_langevin.backends.primitives import Array, where
 
 
@@ -92,14 +92,14 @@ def _pointer(kernel: Any) -> Any:
 
 
 @formula
-def fill(array: Array, value: float) -> None:
-    for i in range(len(array)):
-        array[i] = value
+def clear(array: Array) -> None:
+    for i in range(0, len(array), LANES):
+        store(array, i, zero_like(load(array, 0)))
 
 
 @formula
 def copy(source: Array, out: Array) -> None:
-    for i in range(0, len(out), LANES):
+    for i in range(0, out.size, LANES):
         store(out, i, load(source, i))
 
 
@@ -108,7 +108,7 @@ def gather(source: Array, rows: Array, start: int, out: Array) -> None:
     """Fill `out` from the batch's rows, `start` on; without a batch, from all rows."""
     if len(rows):
         for i in range(len(out)):
-            out[i] = source[rows[start + i]]
+            out[i] = source[np.uint32(rows[np.uint64(start + i)])]
     else:
         copy(source[start:], out)
 

@@ -79,11 +79,11 @@ def fill_batch(rows: Array, seed: int, chain: int, step: int, uniforms: Array, t
     fill_uniform(uniforms, seed, Stream.BATCH.value, chain, step)
     for i in range(len(rows)):
         last = len(taken) - len(rows) + i
-        row = int(uniforms[i] * (last + 1))
-        rows[i] = last if taken[row] else row
-        taken[rows[i]] = True
-    for row in rows:
-        taken[row] = False
+        row = np.uint32(np.int64(uniforms[i] * (last + 1)))
+        row = np.uint32(last) if taken[row] else row
+        rows[i], taken[row] = row, True
+    for i in range(len(rows)):
+        taken[np.uint32(rows[i])] = False
 
 
 def _normal_block(out: Array, seed: int, stream: int, first_chain: int, first_step: int, substeps: int) -> None:

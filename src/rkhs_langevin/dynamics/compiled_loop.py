@@ -79,17 +79,13 @@ def _loop(scheme: Scheme, dtype: np.dtype) -> Any:
                         for k in range(0, modes, LANES):
                             store(point[c], k, probe(load(x[c], k), s.sigma * load(noise, k), s.eta, load(d, k)))
                 if s.period and step % s.period == 0:
-                    for c in range(len(x)):
-                        copy(x[c], anchor[c])
+                    copy(x, anchor)
                     full_model(loss, full_data, anchor, space.no_rows, full, space.no_values, space.full_scratch)
-                for c in range(len(x) if s.period else 0):  # a chain at a time, while its rows are in cache
-                    rows, here, there = space.rows[c : c + 1], g[c : c + 1], space.at_anchor[:1]
-                    model(loss, data, point[c : c + 1], rows, here, space.no_values, space.scratch)
-                    model(loss, data, anchor[c : c + 1], rows, there, space.no_values, space.scratch)
-                    for k in range(0, modes, LANES):
-                        store(g[c], k, variance_reduced(load(g[c], k), load(there[0], k), load(full[c], k)))
-                if not s.period:
-                    model(loss, data, point, space.rows, g, space.no_values, space.scratch)
+                model(loss, data, point, space.rows, g, space.no_values, space.scratch)
+                if s.period:
+                    model(loss, data, anchor, space.rows, space.at_anchor, space.no_values, space.scratch)
+                    for k in range(0, g.size, LANES):
+                        store(g, k, variance_reduced(load(g, k), load(space.at_anchor, k), load(full, k)))
                 kept = step + 1 - s.warmup
                 for c in range(len(x)):
                     chain, noise, now = s.first_chain + first + c, space.noise[c if probes else 0], x[c]
@@ -155,7 +151,7 @@ class CompiledLoop:
         group = min(
             chains, GROUP if self.full.data.offsets.size and not self.full.data.matrix.size else max(1, 8192 // modes)
         )
-        shapes = [(group, modes)] * 3 + [(1, modes), self.kernel.scratch_shape, self.full.scratch_shape]
+        shapes = [(group, modes)] * 4 + [self.kernel.scratch_shape, self.full.scratch_shape]
         rows = np.zeros((group, batch), np.int32), np.zeros((group, 0), np.int32)
         drawing = np.zeros(0), np.zeros(batch), np.zeros(self.n_rows if batch else 0, bool)
         return Workspace._make([*(aligned_zeros(shape, dtype) for shape in shapes), *rows, *drawing])

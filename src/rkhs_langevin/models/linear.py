@@ -5,24 +5,14 @@ from typing import Any
 
 import numpy as np
 
-from rkhs_langevin.backends.compiler import formula, subroutine
-from rkhs_langevin.backends.kernels import Kernel, KernelData, apply_rows, copy, fill
-from rkhs_langevin.backends.lanes import (
-    LANES,
-    load,
-    load_whole_panel,
-    per_line,
-    per_panel,
-    prefetch,
-    store,
-    total,
-    zero_like,
-)
+from rkhs_langevin.backends.kernels import Kernel, KernelData, clear, copy
+from rkhs_langevin.backends.lanes import LANES, load_whole_panel, per_panel
 from rkhs_langevin.backends.panels import collect, panel_width, project, rows_for_sums
 from rkhs_langevin.backends.primitives import Array
 from rkhs_langevin.backends.products import GROUP, add_product, aligned_copy, multiply, pack
 from rkhs_langevin.checks import finite_array
 from rkhs_langevin.models.base import FEW_CHAINS, Operator, RowModel, Smoothness, take
+from rkhs_langevin.models.linear_batch import batch_gradient
 from rkhs_langevin.models.losses import Loss, Squared
 
 ROW_BLOCK = 256  # rows whose predictions stay in cache between the two products
@@ -122,7 +112,7 @@ def full_gradient(
         group, gradient = x[first : first + GROUP], out[first : first + GROUP]
         u = scratch[: len(group)]
         for chain in range(len(group)):
-            fill(gradient[chain], 0)
+            clear(gradient[chain])
         for start in range(0, n_rows, block):
             stop, panels = min(start + block, n_rows), data.forward[start // width : (start + block) // width]
             for chain in range(len(group)):
@@ -144,81 +134,3 @@ def full_gradient(
             add_product(u, data.backward, start, stop, gradient)
         for chain in range(len(group)):
             collect(sums, chain * (modes - packed), gradient[chain][packed:])
-
-
-@formula
-def _upcoming(rows: Array, position: int) -> int:
-    """The row that is read a block later, by this chain or the next."""
-    return rows.flat[min(position + LANES, rows.size - 1)]
-
-
-@subroutine
-def _predict_rows(data: KernelData, x: Array, rows: Array, at: int, u: Array) -> None:
-    """Four rows at a time, from position `at` of all chains' rows. Fetches half of the next block meanwhile."""
-    matrix, last = data.matrix, at + len(u) - 1
-    for i in range(at, last + 1, 4):
-        chosen = (rows.flat[i], rows.flat[min(i + 1, last)], rows.flat[min(i + 2, last)], rows.flat[min(i + 3, last)])
-        a, b, c, d = matrix[chosen[0]], matrix[chosen[1]], matrix[chosen[2]], matrix[chosen[3]]
-        next_a, next_b = matrix[_upcoming(rows, (at + i) // 2)], matrix[_upcoming(rows, (at + i) // 2 + 1)]
-        sa = sb = sc = sd = zero_like(load(x, 0))
-        for k in range(0, len(x), LANES):
-            prefetch_lanes(next_a, k)
-            prefetch_lanes(next_b, k)
-            xk = load(x, k)
-            sa, sb, sc, sd = (sa + xk * load(a, k), sb + xk * load(b, k), sc + xk * load(c, k), sd + xk * load(d, k))
-        sums = total(sa), total(sb), total(sc), total(sd)
-        for j in range(4):
-            u[min(i + j, last) - at] = sums[j] + data.offsets[chosen[j]]
-
-
-@subroutine
-def _add_rows(matrix: Array, rows: Array, at: int, slopes: Array, out: Array) -> None:
-    """out += Σ slopeᵢ Φᵢ, four rows at a time. Fetches the other half of the next block."""
-    last = at + len(slopes) - 1
-    for i in range(at, last + 1, 4):
-        a, b = matrix[rows.flat[i]], matrix[rows.flat[min(i + 1, last)]]
-        c, d = matrix[rows.flat[min(i + 2, last)]], matrix[rows.flat[min(i + 3, last)]]
-        sa, sb, sc, sd = (
-            slopes[i - at],
-            _or_zero(slopes, i + 1 - at),
-            _or_zero(slopes, i + 2 - at),
-            _or_zero(slopes, i + 3 - at),
-        )
-        next_a, next_b = (
-            matrix[_upcoming(rows, (last + i + 1) // 2)],
-            matrix[_upcoming(rows, (last + i + 1) // 2 + 1)],
-        )
-        for k in range(0, len(out), LANES):
-            prefetch_lanes(next_a, k)
-            prefetch_lanes(next_b, k)
-            store(out, k, load(out, k) + sa * load(a, k) + sb * load(b, k) + sc * load(c, k) + sd * load(d, k))
-
-
-@formula
-def _or_zero(values: Array, index: int) -> float:
-    return values[index] if index < len(values) else 0.0
-
-
-@formula
-def prefetch_lanes(array: Array, start: int) -> None:
-    for line in range(0, LANES, per_line(array)):
-        prefetch(array, start + line)
-
-
-def batch_gradient(
-    loss: Any, data: KernelData, x: Array, rows: Array, out: Array, values: Array, scratch: Array
-) -> None:
-    size = rows.shape[1]
-    for chain in range(len(x)):
-        fill(out[chain], 0)
-        for row in rows[chain]:
-            prefetch(data.y, row)
-            prefetch(data.weights, row)
-            prefetch(data.offsets, row)
-        for start in range(0, size, LANES):
-            u = scratch[2][: min(LANES, size - start)]
-            _predict_rows(data, x[chain], rows, chain * size + start, u)
-            value = apply_rows(loss, data, u, rows[chain], start, len(values) > 0, scratch)
-            if len(values):
-                values[chain] += value
-            _add_rows(data.matrix, rows, chain * size + start, u, out[chain])

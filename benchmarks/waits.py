@@ -1,0 +1,126 @@
+"""What else users wait for: start-up, compilation, each interface at a usual size and ten times that, and cores."""
+
+import argparse
+import os
+import re
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+
+import numpy as np
+from common import print_header, print_machine, print_row, timed
+from scale import table
+from sklearn.kernel_approximation import Nystroem
+
+import rkhs_langevin as rl
+from rkhs_langevin.scaffold import create_project
+
+BIN = Path(sys.executable).parent
+FIRST_SAMPLE = """
+import numpy as np, rkhs_langevin as rl
+features = np.random.default_rng(0).standard_normal((200, 20))
+model = rl.LinearModel(features, np.resize([1, -1], 200), rl.losses.Logistic())
+rl.sample(rl.Problem(model, np.ones(20)), 200, scheme={!r})
+"""
+EXPERIMENT = """
+experiments:
+  a:
+    spectrum: {{family: matern, n_modes: 64}}
+    dataset: {{kind: classification, rows: {}, dimension: 3}}
+    model: {{loss: logistic}}
+    train: {{algorithm: svrg, draws: 200, thin: 20}}
+"""
+
+
+def command(*words, cwd=None, **environment):
+    """Seconds, and peak memory in GB."""
+
+    def run():
+        quiet = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
+        _, status, usage = os.wait4(subprocess.Popen(words, cwd=cwd, env=os.environ | environment, **quiet).pid, 0)
+        assert status == 0, words
+        return usage.ru_maxrss / 1e6
+
+    return timed(run)[::-1]
+
+
+def start_up(folder):
+    print_header("wait", "seconds")
+    print_row("`import rkhs_langevin`", command(sys.executable, "-c", "import rkhs_langevin")[0])
+    print_row("`rkhs-langevin --help`", command(BIN / "rkhs-langevin", "--help")[0])
+    for scheme in ("hmc", "semi_implicit"):
+        for when in ("the first ever", "in a later process"):
+            seconds, _ = command(
+                sys.executable, "-c", FIRST_SAMPLE.format(scheme), NUMBA_CACHE_DIR=str(folder / scheme)
+            )
+            print_row(f"`rl.sample`, {scheme}, {when}", seconds)
+
+
+def nystrom():
+    print_header("Nyström features", "ours (s)", "scikit-learn's (s)")
+    for rows, modes in ((5000, 300), (50_000, 1000)):
+        z = np.random.default_rng(0).standard_normal((rows, 10))
+        sides = (
+            lambda z=z, modes=modes: rl.nystrom(rl.kernels.RBF(3), z, modes, n_landmarks=modes).features(z),
+            lambda z=z, modes=modes: Nystroem(gamma=1 / 18, n_components=modes).fit_transform(z),
+        )
+        print_row(f"{rows:,} rows, {modes:,} modes", *(min(timed(side)[1] for _ in range(3)) for side in sides))
+
+
+def interfaces(folder, rows):
+    """Seconds for each call, command and stage."""
+    frame, y, _ = table(rows, 8, 0)
+    frame.assign(y=y).to_csv(csv := folder / f"{rows}.csv", index=False)
+    spectrum = rl.nystrom(rl.kernels.Matern(2), frame, 64)
+    problem = rl.Problem(spectrum.model(frame, y - y.mean(), rl.losses.StudentT()), 25 * spectrum.eigenvalues, 1 / rows)
+    rl.sample(problem, rows, scheme="semi_implicit", batch_size=32, warmup=0, draws=1)  # loads the compiled code
+    seconds = {
+        "`rl.read_table`": timed(rl.read_table, csv)[1],
+        "`rl.sample`": timed(rl.sample, problem, rows)[1],
+        "`rl.sample`, SGLD": timed(rl.sample, problem, rows, scheme="semi_implicit", batch_size=32, thin=20)[1],
+        "`rl.minimize`": timed(rl.minimize, problem)[1],
+    }
+    for name, words in {"fit": [csv, "--target", "y", "-o", "m.nc"], "predict": ["m.nc", csv, "-o", "p.csv"]}.items():
+        seconds[f"`rkhs-langevin {name}`"], seconds[f"its peak GB ({name})"] = command(
+            BIN / "rkhs-langevin", name, *words, cwd=folder
+        )
+    create_project(project := folder / f"project{rows}")
+    (project / "config/config.yaml").write_text(EXPERIMENT.format(rows))
+    command(BIN / "snakemake", "--cores", "2", cwd=project)
+    for log in sorted((project / "logs").rglob("*.log"), key=os.path.getmtime):
+        seconds[f"stage {'page' if log.stem == 'a' else log.stem}"] = float(
+            re.findall(r"in ([\d.]+) s", log.read_text())[-1]
+        )
+    return seconds
+
+
+def cores(folder):
+    print_header("default workflow", "seconds")
+    for count in "21":
+        create_project(project := folder / f"cores{count}")
+        print_row(f"`--cores {count}`", command(BIN / "snakemake", "--cores", count, cwd=project)[0])
+    print_row("nothing to do", command(BIN / "snakemake", "--cores", "2", cwd=project)[0])
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--parts", nargs="*", default=["start", "nystrom", "sizes", "cores"])
+    parts = parser.parse_args().parts
+    print_machine("snakemake", "scikit-learn")
+    with tempfile.TemporaryDirectory() as name:
+        if "start" in parts:
+            start_up(Path(name))
+        if "nystrom" in parts:
+            nystrom()
+        if "sizes" in parts:
+            usual, large = (interfaces(Path(name), rows) for rows in (2000, 20_000))
+            print_header("seconds", "2,000 rows", "20,000 rows")
+            for label in usual:
+                print_row(label, usual[label], large[label])
+        if "cores" in parts:
+            cores(Path(name))
+
+
+if __name__ == "__main__":
+    main()
