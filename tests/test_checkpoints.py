@@ -50,6 +50,7 @@ def interrupt(monkeypatch, after):
 def test_a_run_killed_at_step_37_continues_in_a_new_process_bit_for_bit(tmp_path):
     script = f"""
 import os, sys, helpers, rkhs_langevin as rl
+from rkhs_langevin.dynamics import fixed_step
 from rkhs_langevin.dynamics.compiled_loop import CompiledLoop
 advance = CompiledLoop.advance
 def until_killed(self, state, draws, start, stop):
@@ -58,7 +59,7 @@ def until_killed(self, state, draws, start, stop):
         os.kill(os.getpid(), 9)
     advance(self, state, draws, start, stop)
 CompiledLoop.advance = until_killed
-rl.sample.__globals__["run_fixed_step"].__globals__["trace_steps"] = lambda total: [37]
+fixed_step.trace_steps = lambda total: [37]  # makes a burst end there
 rl.save(rl.sample(helpers.regression(), checkpoint="saved", checkpoint_every=0, **{FIXED}), "run.nc")
 """
     assert python("-c", script, "kill", cwd=tmp_path, check=False).returncode == -9

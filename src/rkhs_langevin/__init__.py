@@ -28,7 +28,7 @@ _NAMES = {
     "InverseProblem": "models.inverse",
     "Spectrum": "spectra.spectrum",
     "nystrom": "spectra.landmarks",
-    "sample": "sampling",
+    "sample": "sampling.sample",
     "minimize": "minimizing",
     "save": "store",
     "load": "store",

@@ -16,7 +16,7 @@ from rkhs_langevin.estimators.sites import Rows, Sites
 from rkhs_langevin.estimators.summary import BLOCK_ROWS, Summary, gaussian
 from rkhs_langevin.models.linear import LinearModel
 from rkhs_langevin.models.problem import Problem
-from rkhs_langevin.sampling import sample
+from rkhs_langevin.sampling.sample import sample
 from rkhs_langevin.spectra.landmarks import LandmarkBasis, nystrom
 from rkhs_langevin.spectra.spectrum import Spectrum
 

@@ -10,9 +10,12 @@ from rkhs_langevin.models.losses import Squared
 from rkhs_langevin.models.problem import Problem
 
 
-def is_quadratic(problem: Problem) -> bool:
+def has_closed_form(problem: Problem) -> bool:
+    """Whether π is a proper Gaussian, of a size that we can factorise."""
     model = problem.model
-    return isinstance(model, LinearModel) and type(model.loss) is Squared and problem.n_modes <= 4 * MAX_DENSE_MODES
+    if not isinstance(model, LinearModel) or type(model.loss) is not Squared or problem.n_modes > 4 * MAX_DENSE_MODES:
+        return False
+    return bool(problem.precision.min() > 0 or np.linalg.matrix_rank(quadratic_form(problem)[0]) == problem.n_modes)
 
 
 def quadratic_form(problem: Problem) -> tuple[np.ndarray, np.ndarray]:

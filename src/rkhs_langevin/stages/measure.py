@@ -68,10 +68,7 @@ def _laws(
     """π and the scheme's own law, where known; and where π comes from."""
     problem, beta, eta, batch_size = setup.problem, setup.beta, settings["step_size"], settings["batch_size"]
     laws: dict[str, Any] = {}
-    if (
-        exact.is_quadratic(problem)
-        and problem.precision.min() + np.linalg.eigvalsh(exact.quadratic_form(problem)[0])[0] > 1e-14
-    ):
+    if exact.has_closed_form(problem):
         laws["pi"], source = exact.gibbs_law(problem, beta), "closed form"
         plain_batches = not settings["svrg_period"] and settings["scheme"] in ("semi_implicit", "explicit")
         if scheme and problem.n_modes <= MAX_DENSE_MODES and (not batch_size or plain_batches):
@@ -82,10 +79,8 @@ def _laws(
         if isinstance(scheme, Scheme) and not batch_size:
             laws["scheme"] = (quadrature.scheme_on_grid(problem, beta, scheme, eta, axes) or [None])[0]
     elif reference and reference.attrs["converged"]:
-        laws["pi"], source = (
-            Cloud.of_draws(reference["posterior"]["x"].values),
-            f"exact sampler, ESS {reference.attrs['ess']:,.0f}",
-        )
+        laws["pi"] = Cloud.of_draws(reference["posterior"]["x"].values)
+        source = f"exact sampler, ESS {reference.attrs['ess']:,.0f}"
     else:
         source = "unknown: the exact sampler did not converge within reference.max_steps" if reference else "unknown"
     return {name: law for name, law in laws.items() if law is not None}, source
@@ -131,9 +126,8 @@ def _expectations(setup: Setup, values: np.ndarray, laws: dict[str, Law], least:
             mean[:2] = exact.expected_loss(setup.problem, law), law.mean @ law.mean + law.variance.sum()
             error[2] = under[:, 2].std() / np.sqrt(len(under))
         elif setup.problem.n_modes > 2:
-            error = estimates.summarise(under.reshape(reference["posterior"].sizes["chain"], -1, 3), "quantity")[
-                "error"
-            ].values
+            by_chain = under.reshape(reference["posterior"].sizes["chain"], -1, 3)
+            error = estimates.summarise(by_chain, "quantity")["error"].values
         table[name], table[f"{name}_error"] = ("quantity", mean), ("quantity", error)
     return table
 

@@ -6,7 +6,7 @@ import xarray as xr
 
 from rkhs_langevin.config import ReferenceConfig
 from rkhs_langevin.errors import ConvergenceWarning
-from rkhs_langevin.sampling import sample
+from rkhs_langevin.sampling.sample import sample
 from rkhs_langevin.stages.compute import computing
 from rkhs_langevin.stages.setup import Setup
 from rkhs_langevin.stages.task import Task

@@ -3,7 +3,8 @@
 import math
 
 from rkhs_langevin.config import TrainConfig
-from rkhs_langevin.sampling import ADAPTIVE, sample
+from rkhs_langevin.sampling.request import ADAPTIVE
+from rkhs_langevin.sampling.sample import sample
 from rkhs_langevin.stages.compute import computing
 from rkhs_langevin.stages.plugins import load_plugin
 from rkhs_langevin.stages.setup import Setup

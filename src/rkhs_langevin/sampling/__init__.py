@@ -1,0 +1,1 @@
+"""`rl.sample`, which joins the dynamics to checkpoints and labelled results."""
