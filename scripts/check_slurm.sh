@@ -38,6 +38,11 @@ MinJobAge=43200
 NodeName=$(hostname -s) NodeAddr=127.0.0.1 CPUs=4 RealMemory=8000
 PartitionName=all Nodes=ALL Default=YES State=UP
 CONF
+# Inside a job the plugin clears the SLURM_ variables, and srun would then not find this config.
+mkdir bin
+printf '#!/bin/sh\nSLURM_CONF=%s exec %s "$@"\n' "$SLURM_CONF" "$(command -v srun)" >bin/srun
+chmod +x bin/srun
+export PATH="$work/bin:$PATH"
 sleep 1
 slurmctld -D >slurmctld.log 2>&1 &
 daemons+=($!)
@@ -52,8 +57,11 @@ for place in local cluster; do
 done
 (cd local && snakemake train --cores 2 2>../local.log)
 # This Slurm keeps no accounts, so jobs are followed with squeue.
-(cd cluster && snakemake train --profile profiles/slurm --slurm-status-command squeue --slurm-no-account \
-  --slurm-init-seconds-before-status-checks 3 --seconds-between-status-checks 2 2>../cluster.log) || { tail -n 40 cluster.log; exit 1; }
+(cd cluster && snakemake train --profile profiles/slurm --slurm-status-command squeue --slurm-no-account --retries 0 \
+  --slurm-init-seconds-before-status-checks 3 --seconds-between-status-checks 2 2>../cluster.log) || {
+  tail -n 30 cluster.log slurmd.log cluster/.snakemake/slurm_logs/*/*/*.log
+  exit 1
+}
 
 test "$(grep -c "has been submitted" cluster.log)" -ge 7
 python - <<'PYTHON'
