@@ -118,7 +118,7 @@ def test_features_scaled_beyond_the_precision_are_refused(run):
 
 def test_a_run_that_spends_its_budget_says_so():
     with pytest.warns(rl.ConvergenceWarning, match="did not converge"):
-        run = rl.sample(regression(), 5.0, max_steps=20)
+        run = rl.sample(regression(), 5.0, target_ess=1e5, max_steps=20)
     assert run.attrs["converged"] == 0
 
 
@@ -141,13 +141,20 @@ def test_control_variates_match_the_exact_sampler_at_a_fixed_cost(seed):
     assert run.attrs["gradients"] == 3 * 64 * run.attrs["steps"]
 
 
-def test_the_bias_of_too_small_a_batch_is_estimated_and_reported(seed):
-    problem = regression(300, 12, L.Logistic(), lam=0.01)
-    exact = draws_of(rl.sample(problem, 300.0, seed=seed)).reshape(-1, 12)
-    with pytest.warns(rl.ConvergenceWarning, match="biased"):
-        run = rl.sample(problem, 300.0, scheme="preconditioned", batch_size=1, draws=400, seed=seed)
-    inflation = np.trace(np.linalg.solve(np.cov(exact.T), np.cov(draws_of(run).reshape(-1, 12).T))) / 12 - 1
-    assert run.attrs["variance_bias"] == pytest.approx(inflation, abs=LIMIT * run.attrs["variance_bias_error"] + 0.02)
+@pytest.mark.filterwarnings("ignore::rkhs_langevin.errors.ConvergenceWarning")
+def test_the_bias_of_too_small_a_batch_is_estimated(seed):
+    problem = regression(40, 10, L.Logistic(), lam=1.5e-3)
+    exact = draws_of(rl.sample(problem, 40.0, seed=seed, draws=500)).reshape(-1, 10)
+    run = rl.sample(problem, 40.0, scheme="preconditioned", batch_size=2, draws=400, seed=seed)
+    inflation = np.trace(np.linalg.solve(np.cov(exact.T), np.cov(draws_of(run).reshape(-1, 10).T))) / 10 - 1
+    assert inflation > 0.02
+    assert run.attrs["variance_bias"] == pytest.approx(inflation, abs=LIMIT * run.attrs["variance_bias_error"])
+
+
+@pytest.mark.filterwarnings("error::rkhs_langevin.errors.ConvergenceWarning")
+def test_a_large_bias_never_passes_silently(seed):
+    with pytest.raises((rl.ConvergenceWarning, rl.DivergenceError), match="batch_size"):
+        rl.sample(regression(40, 10, L.Logistic(), 3e-4), 40.0, scheme="preconditioned", batch_size=2, seed=seed)
 
 
 def assert_published(draws, path):

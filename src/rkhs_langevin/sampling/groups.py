@@ -103,7 +103,7 @@ def _checked_bias(ensemble: control_variates.MinibatchEnsemble, x: np.ndarray) -
         bias = ensemble.bias(x)
     if ensemble.tuning.not_finite or not abs(bias["variance_bias"]) < 10:
         raise DivergenceError("the minibatch chains diverged: raise batch_size, lower step_size, or use scheme='hmc'")
-    if bias["mean_bias"] > 0.25 or abs(bias["variance_bias"]) > 0.1 + 3 * bias["variance_bias_error"]:
+    if bias["mean_bias"] > 0.25 or abs(bias["variance_bias"]) > 0.1 + min(3 * bias["variance_bias_error"], 0.1):
         message = (
             f"the minibatch draws are biased: means by up to {bias['mean_bias']:.2f} sd, variances by "
             f"{bias['variance_bias']:+.0%}. Raise batch_size, or use scheme='hmc'."

@@ -16,7 +16,7 @@ from rkhs_langevin.dynamics.step_size import stable_step
 from rkhs_langevin.errors import DivergenceError
 from rkhs_langevin.models.problem import Problem
 from rkhs_langevin.studies.findings import Findings, estimate, measured
-from rkhs_langevin.studies.lab import LOSSES, Lab, kernel_problem, squared_norm
+from rkhs_langevin.studies.lab import LOSSES, Lab, kernel_problem
 
 HALVINGS, STEPS, DRAWS = 3, 1024, 32
 USUAL = SCHEMES["semi_implicit"], SCHEMES["postprocessed"]
@@ -41,38 +41,26 @@ def run(
     largest = min(stable_step(problem, replace(plan, scheme=scheme), problem.start(None, chains)) for scheme in schemes)
     etas, finest = largest / 2.0 ** np.arange(HALVINGS + 1), 2 ** (HALVINGS + 2)
     start = lab.run(problem, beta, largest, chains, 4 * STEPS * largest, largest, stream=1).draws[:, 0]
+    span = chains, STEPS * largest / 8, STEPS * largest, DRAWS
+    resolved = problem.precision <= max(0.1 / etas[-1], problem.precision.min())
 
     def chain(scheme: StepFunction, substeps: int) -> tuple[np.ndarray, np.ndarray]:
         eta = largest * substeps / finest
         try:
-            result = lab.run(
-                problem,
-                beta,
-                eta,
-                chains,
-                STEPS * largest / 8,
-                STEPS * largest,
-                DRAWS,
-                scheme=scheme,
-                substeps=substeps,
-                start=start,
-            )
+            result = lab.run(problem, beta, eta, *span, scheme=scheme, substeps=substeps, start=start)
         except DivergenceError:
-            return np.full((chains, DRAWS, 1), np.nan), np.full(chains, np.nan)
-        return result.draws, squared_norm(result)
+            return np.full((chains, DRAWS, 1), np.nan), np.full(start.shape, np.nan)
+        return result.draws, result.mean**2 + result.variance
 
     path, level = chain(SCHEMES["postprocessed"], 1)
     strong, weak = [], []
     for scheme in schemes:
         name, results = name_of(scheme), [chain(scheme, finest >> halving) for halving in range(HALVINGS + 1)]
         distances = np.column_stack([np.linalg.norm(draws - path, axis=2).mean(1) for draws, _ in results])
-        biases = np.column_stack([(norms - level) / level.mean() for _, norms in results])
-        found.equality(
-            f"E‖x‖² of {name} at the smallest step ÷ the reference",
-            "consistency",
-            1,
-            estimate(float, 1 + biases[:, -1]),
-        )
+        biases = np.column_stack([(squares - level).sum(1) / level.sum(1).mean() for _, squares in results])
+        sums = np.column_stack([squares[:, resolved].sum(1) for squares in (results[-1][1], level)])
+        claim = f"E‖x‖² of {name} ÷ the reference, in the modes that the smallest step resolves"
+        found.equality(claim, "consistency", 1, estimate(lambda mean: mean[0] / mean[1], sums))
         strong.append(measured(name, etas, distances))
         weak.append(measured(name, gradients_per_step(scheme) / etas, biases))
     caption = "How far each path strays from the reference. The postprocessed draws carry extra noise by design."
