@@ -60,6 +60,7 @@ def main() -> None:
     arguments = parser.parse_args()
     rng, kills, rounds = random.Random(arguments.seed), 0, 0
     with tempfile.TemporaryDirectory() as parent:
+        subprocess.run(SNAKEMAKE, cwd=new_project(Path(parent), "compiling"), check=True, **QUIET)
         began, unbroken = time.monotonic(), new_project(Path(parent), "unbroken")
         subprocess.run(SNAKEMAKE, cwd=unbroken, check=True, **QUIET)
         duration, expected = time.monotonic() - began, results(unbroken)
