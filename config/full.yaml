@@ -39,7 +39,7 @@ experiments:
     description: The two-layer network of §2.4 (i). It mixes at the same pace from 8 neurons to 4,096.
     dataset: {kind: regression, rows: 84, noise: 0.2}
     model: {kind: network, width: [8, 64, 512, 4096], output_scale: 12, lam: 4e-2, beta: 20}
-    train: {dtype: float32, warmup: 10000, draws: 400, thin: 500}
+    train: {dtype: float32, warmup: 10000, draws: 700, thin: 500}
     minimize: {chains: 8, patience: 2, max_rounds: 4}
     reference: {max_steps: 5000, temper: false}
 
