@@ -30,7 +30,7 @@ POSTERIORS = {
     "banknote": (rl.losses.Logistic(), 128, 5.0),
     "concrete": (rl.losses.StudentT(0.3, 4.0), 256, 1.0),
     "abalone": (rl.losses.Poisson(), 512, 1.0),
-    "phoneme": (rl.losses.Logistic(), 2048, 3.0),
+    "pima": (rl.losses.Logistic(), 2048, 2.0),
     "power_plant": (rl.losses.StudentT(0.2, 4.0), 128, 1.0),
 }
 NUTS_WARMUP = 200
@@ -44,7 +44,10 @@ def posterior(folder, name):
         y = np.where(y == y[0], 1.0, -1.0)
     elif loss.target == "real":
         y = (y - y.mean()) / y.std()
-    spectrum = rl.nystrom(rl.kernels.Matern(np.sqrt(z.shape[1])), z, modes, n_landmarks=max(1000, modes + 200))
+    if modes > len(y):  # more modes than Nyström's method can give
+        spectrum = rl.bases.Gaussian(np.sqrt(z.shape[1])).spectrum(modes, z.shape[1])
+    else:
+        spectrum = rl.nystrom(rl.kernels.Matern(np.sqrt(z.shape[1])), z, modes, n_landmarks=max(1000, modes + 200))
     return spectrum.features(z), y.astype(float), loss, amplitude**2 * spectrum.eigenvalues
 
 
