@@ -34,26 +34,17 @@ experiments:
 
 
 def command(*words, cwd=None, **environment):
-    """Seconds, and peak memory in GB."""
-
-    def run():
-        quiet = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
-        _, status, usage = os.wait4(subprocess.Popen(words, cwd=cwd, env=os.environ | environment, **quiet).pid, 0)
-        assert status == 0, words
-        return usage.ru_maxrss / 1e6
-
-    return timed(run)[::-1]
+    """The seconds that a command takes."""
+    return timed(subprocess.run, words, cwd=cwd, env=os.environ | environment, capture_output=True, check=True)[1]
 
 
 def start_up(folder):
     print_header("wait", "seconds")
-    print_row("`import rkhs_langevin`", command(sys.executable, "-c", "import rkhs_langevin")[0])
-    print_row("`rkhs-langevin --help`", command(BIN / "rkhs-langevin", "--help")[0])
+    print_row("`import rkhs_langevin`", command(sys.executable, "-c", "import rkhs_langevin"))
+    print_row("`rkhs-langevin --help`", command(BIN / "rkhs-langevin", "--help"))
     for scheme in ("hmc", "semi_implicit"):
         for when in ("the first ever", "in a later process"):
-            seconds, _ = command(
-                sys.executable, "-c", FIRST_SAMPLE.format(scheme), NUMBA_CACHE_DIR=str(folder / scheme)
-            )
+            seconds = command(sys.executable, "-c", FIRST_SAMPLE.format(scheme), NUMBA_CACHE_DIR=str(folder / scheme))
             print_row(f"`rl.sample`, {scheme}, {when}", seconds)
 
 
@@ -82,9 +73,7 @@ def interfaces(folder, rows):
         "`rl.minimize`": timed(rl.minimize, problem)[1],
     }
     for name, words in {"fit": [csv, "--target", "y", "-o", "m.nc"], "predict": ["m.nc", csv, "-o", "p.csv"]}.items():
-        seconds[f"`rkhs-langevin {name}`"], seconds[f"its peak GB ({name})"] = command(
-            BIN / "rkhs-langevin", name, *words, cwd=folder
-        )
+        seconds[f"`rkhs-langevin {name}`"] = command(BIN / "rkhs-langevin", name, *words, cwd=folder)
     create_project(project := folder / f"project{rows}")
     (project / "config/config.yaml").write_text(EXPERIMENT.format(rows))
     command(BIN / "snakemake", "--cores", "2", cwd=project)
@@ -99,8 +88,8 @@ def cores(folder):
     print_header("default workflow", "seconds")
     for count in "21":
         create_project(project := folder / f"cores{count}")
-        print_row(f"`--cores {count}`", command(BIN / "snakemake", "--cores", count, cwd=project)[0])
-    print_row("nothing to do", command(BIN / "snakemake", "--cores", "2", cwd=project)[0])
+        print_row(f"`--cores {count}`", command(BIN / "snakemake", "--cores", count, cwd=project))
+    print_row("nothing to do", command(BIN / "snakemake", "--cores", "2", cwd=project))
 
 
 def main():

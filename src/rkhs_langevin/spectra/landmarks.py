@@ -1,6 +1,7 @@
 """Nyström's method: eigenpairs of any kernel under the data's own measure."""
 
 from collections.abc import Callable
+from contextlib import nullcontext
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -8,7 +9,7 @@ from typing import Any
 import numpy as np
 from scipy import linalg
 
-from rkhs_langevin.backends.products import multiply, pack
+from rkhs_langevin.backends.products import GROUP, multiply, pack
 from rkhs_langevin.backends.threads import in_shares, thread_limit
 from rkhs_langevin.checks import finite_array, whole
 from rkhs_langevin.errors import InputError
@@ -16,7 +17,7 @@ from rkhs_langevin.limits import MAX_LANDMARKS, MAX_MODES
 from rkhs_langevin.spectra.spectrum import Spectrum, as_inputs
 
 Kernel = Callable[[np.ndarray, np.ndarray], np.ndarray]
-BLOCK_ROWS = 96
+BLOCK_ENTRIES = 2**17  # of the kernel matrix at a time, to stay in cache
 
 
 @dataclass(frozen=True, eq=False)
@@ -33,10 +34,11 @@ class LandmarkBasis:
 
     def __call__(self, inputs: np.ndarray) -> np.ndarray:
         out, panels = np.empty((len(inputs), self.coefficients.shape[1])), self._panels
+        rows = max(GROUP, BLOCK_ENTRIES // len(self.landmarks))
 
         def fill(share: slice) -> None:
-            for start in range(share.start, share.stop, BLOCK_ROWS):
-                block = slice(start, min(start + BLOCK_ROWS, share.stop))
+            for start in range(share.start, share.stop, rows):
+                block = slice(start, min(start + rows, share.stop))
                 out[block] = multiply(self.kernel(inputs[block], self.landmarks), panels, out.shape[1])
 
         with thread_limit(None):
@@ -67,8 +69,9 @@ def nystrom(kernel: Kernel, inputs: Any, n_modes: int, *, n_landmarks: int | Non
     count = whole("n_landmarks", min(wanted, len(landmarks)), 1, MAX_LANDMARKS)
     if count < len(landmarks):
         landmarks = landmarks[np.sort(np.random.default_rng(seed).choice(len(landmarks), count, replace=False))]
-    gram = finite_array("the kernel's Gram matrix", kernel(landmarks, landmarks), (count, count))
-    values, vectors = eigenpairs(gram, "the kernel")
+    with thread_limit(None) if count < 1000 else nullcontext():  # BLAS threads pay only on large matrices
+        gram = finite_array("the kernel's Gram matrix", kernel(landmarks, landmarks), (count, count))
+        values, vectors = eigenpairs(gram, "the kernel")
     values, vectors = values[:n_modes], vectors[:, :n_modes]
     basis = LandmarkBasis(kernel, landmarks.copy(), vectors * (np.sqrt(count) / values))
     return Spectrum(values / count, basis, landmarks.shape[1], float(np.trace(gram)) / count)
