@@ -23,6 +23,24 @@ def regression(rows=40, modes=4, loss=None, lam=0.3, lam0=0.0, seed=0):
     return rl.Problem(rl.LinearModel(features, y, loss), np.arange(1.0, modes + 1) ** -2, lam, lam0)
 
 
+MODELS = ["linear", "network", "tensor", "diagonal", "grid"]
+
+
+def problem_with(model, loss=None):
+    """A small problem of six modes for each kind of built-in model."""
+    rng = np.random.default_rng(0)
+    z, y = rng.standard_normal((40, 6)) / 2, np.sign(rng.standard_normal(40))
+    loss = loss or rl.losses.Logistic()
+    build = {
+        "linear": lambda: rl.LinearModel(z, y, loss),
+        "network": lambda: rl.NetworkModel(z[:, :3], y, [1.0, -0.5], loss),
+        "tensor": lambda: rl.TensorModel(z.reshape(40, 2, 3), y, 1, loss),
+        "diagonal": lambda: rl.DiagonalModel(z[0], y[:6], loss),
+        "grid": lambda: rl.GridModel(rl.bases.BrownianMotion(), 6, y, loss),
+    }
+    return rl.Problem(build[model](), np.arange(1.0, 7) ** -2, 0.3)
+
+
 def gaussian_parts(problem):
     """H, b and D, straight from the data."""
     features, y = problem.model.features, problem.model.y

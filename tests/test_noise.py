@@ -26,7 +26,7 @@ def test_philox_gives_its_known_answers(counter, key, expected):
 
 
 def noise(seed=0, chains=range(4), step=0, shape=(500, 70), stream=Stream.STEP, dtype=float, substeps=1):
-    return NumpyBackend(dtype).normal(seed, stream, chains, step, shape, substeps)
+    return NumpyBackend(dtype).normals(seed, chains.start).at(stream, step, (shape[0], len(chains), shape[1]), substeps)
 
 
 @pytest.mark.parametrize(("dtype", "tolerance"), [(np.float64, 1e-13), (np.float32, 2e-4)])

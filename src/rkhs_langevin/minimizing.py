@@ -12,7 +12,7 @@ from rkhs_langevin.backends.base import make_backend
 from rkhs_langevin.backends.threads import thread_limit
 from rkhs_langevin.checkpoint import RunWatcher, fingerprint
 from rkhs_langevin.checks import whole
-from rkhs_langevin.dynamics.annealing import Annealer
+from rkhs_langevin.dynamics.annealing import Annealer, expected_steps
 from rkhs_langevin.dynamics.target import Target
 from rkhs_langevin.errors import InputError
 from rkhs_langevin.files import PathLike
@@ -39,6 +39,7 @@ def minimize(
     dtype: str = "float64",
     backend: str = "numpy",
     device: str | None = None,
+    compile: bool | None = None,
     threads: int | None = None,
     progress: bool = False,
     checkpoint: PathLike | None = None,
@@ -53,14 +54,16 @@ def minimize(
     problem.require_prior("minimize")
     start = problem.start(init, chains)
     settings = {"chains": chains, "seed": seed, "dtype": str(dtype), "backend": backend}
-    with thread_limit(threads), np.errstate(all="ignore"):
-        target = Target(problem, 1.0, make_backend(backend, dtype, device))
+    arrays = make_backend(backend, dtype, device, compile)
+    arrays.expect(expected_steps(problem, patience), chains * problem.numbers_per_gradient())
+    with thread_limit(threads), arrays.running(), np.errstate(all="ignore"):
+        target = Target(problem, 1.0, arrays)
         watcher = RunWatcher(
             progress,
             "round",
             checkpoint,
             checkpoint_every,
-            lambda: fingerprint(problem, settings, start, patience, device and device[:3]),
+            lambda: fingerprint(problem, settings, start, patience, arrays.identity()),
         )
         annealer = Annealer(target, seed, start)
         search = annealer.run(patience, max_rounds, watcher)

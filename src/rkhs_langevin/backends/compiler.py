@@ -34,7 +34,7 @@ def subroutine(function: Function) -> Function:
 def source_digest() -> str:
     """A hash of the numerical code, and of the libraries and processor that run it."""
     package = Path(__file__).parents[1]
-    files = sorted(path for folder in ("backends", "models", "dynamics") for path in (package / folder).glob("*.py"))
+    files = sorted(path for folder in ("backends", "models", "dynamics") for path in (package / folder).rglob("*.py"))
     machine = f"{numba.__version__} {np.__version__} {binding.get_host_cpu_features().flatten()}"
     return hashlib.sha256(b"".join(path.read_bytes() for path in files) + machine.encode()).hexdigest()[:12]
 

@@ -1,9 +1,12 @@
-"""Counter-based noise: each number depends only on seed, stream, chain, step and mode."""
+"""Counter-based noise: each number depends only on seed, stream, chain, step and mode.
+
+The loops here have array twins for torch, in `backends.torch.noise`.
+"""
 
 import math
 from enum import IntEnum
 from functools import cache
-from typing import Any
+from typing import Any, Protocol
 
 import numpy as np
 from numba import types
@@ -50,6 +53,12 @@ def normal_pair(first: Array, second: Array) -> tuple[Array, Array]:
     return radius * (1 - 2 * sine * sine), radius * (2 * sine * cosine)
 
 
+@formula
+def uniform_from(high: Array, low: Array) -> Array:
+    """A number in [0, 1), from 32 and 20 random bits given as float64."""
+    return high * 2.0**-32 + low * 2.0**-52
+
+
 @subroutine
 def fill_normal(out: Array, seed: int, stream: int, chain: int, step: int, substeps: int) -> None:
     """Standard normals: the scaled sum of `substeps` finer increments, to couple runs across step sizes."""
@@ -69,8 +78,8 @@ def fill_uniform(out: Array, seed: int, stream: int, chain: int, step: int) -> N
     """float64 uniforms in [0, 1), with 52 random bits each."""
     for start in range(0, len(out), 2 * LANES):
         a, b, c, d = random_words(seed, stream, chain, step, lane_numbers() + start // 2)
-        store(out, start, converted(a, out) * 2.0**-32 + converted(b >> 12, out) * 2.0**-52)
-        store(out, start + LANES, converted(c, out) * 2.0**-32 + converted(d >> 12, out) * 2.0**-52)
+        store(out, start, uniform_from(converted(a, out), converted(b >> 12, out)))
+        store(out, start + LANES, uniform_from(converted(c, out), converted(d >> 12, out)))
 
 
 @subroutine
@@ -99,7 +108,7 @@ def _batch_block(out: Array, seed: int, first_chain: int, first_step: int, unifo
 
 
 @cache
-def normal_kernel(dtype: np.dtype) -> Any:
+def _normal_kernel(dtype: np.dtype) -> Any:
     return compile_kernel(_normal_block, types.none(array_type(dtype, 3), *[types.int64] * 5), dtype.name)
 
 
@@ -107,6 +116,30 @@ def normal_kernel(dtype: np.dtype) -> Any:
 def _batch_kernel() -> Any:
     scratch = array_type(float, 1), array_type(bool, 1)
     return compile_kernel(_batch_block, types.none(array_type(np.int32, 3), *[types.int64] * 3, *scratch), "rows")
+
+
+class NormalSource(Protocol):
+    def at(self, stream: int, step: Array, shape: tuple[int, int, int], substeps: int = 1) -> Array:
+        """Standard normals of `shape` = (steps, chains, modes), from `step` on."""
+
+
+class BatchSource(Protocol):
+    def at(self, step: Array, count: int = 1) -> Array:
+        """Distinct rows (count, chains, batch_size), from `step` on."""
+
+
+class Normals:
+    """The noise of the chains from `first_chain` on."""
+
+    def __init__(self, seed: int, first_chain: int, dtype: np.dtype) -> None:
+        self.seed = seed
+        self.first_chain = first_chain
+        self.dtype = dtype
+
+    def at(self, stream: int, step: int, shape: tuple[int, int, int], substeps: int = 1) -> np.ndarray:
+        out = np.empty(shape, self.dtype)
+        _normal_kernel(self.dtype)(out, self.seed, int(stream), self.first_chain, int(step), substeps)
+        return out
 
 
 class Batches:
@@ -117,10 +150,9 @@ class Batches:
         self.uniforms, self.taken = np.empty(batch_size), np.zeros(n_rows, bool)
 
     def at(self, step: int, count: int = 1) -> np.ndarray:
-        """(count, chains, batch_size), from `step` on."""
         out = np.empty((count, len(self.chains), len(self.uniforms)), np.int32)
         if out.size:
-            _batch_kernel()(out, self.seed, self.chains.start, step, self.uniforms, self.taken)
+            _batch_kernel()(out, self.seed, self.chains.start, int(step), self.uniforms, self.taken)
         return out
 
 

@@ -23,6 +23,25 @@ def namespace(x: Array) -> Any:
     return torch if torch is not None and isinstance(x, torch.Tensor) else np
 
 
+def converted_like(x: Array, like: Array) -> Array:
+    """The array `x` in the precision of `like`."""
+    return namespace(like).asarray(x, dtype=like.dtype)
+
+
+def doubled(x: Array) -> Array:
+    """The array `x` in float64."""
+    return namespace(x).asarray(x, dtype=namespace(x).float64)
+
+
+def matvec(matrices: Array, vectors: Array) -> Array:
+    """Each chain's own matrix times its vector: (chains, m, n) and (chains, n) give (chains, m)."""
+    xp = namespace(vectors)
+    if xp is not np and xp.compiler.is_compiling():
+        # Written as a sum, the product merges with the gather before it, whose result is then never stored.
+        return (matrices * vectors[:, None, :]).sum(2)
+    return (matrices @ vectors[:, :, None])[:, :, 0]
+
+
 def exp(x: Array) -> Array:
     return namespace(x).exp(x)
 

@@ -122,3 +122,16 @@ def multiply(left: np.ndarray, panels: np.ndarray, columns: int) -> np.ndarray:
     work = len(left) * panels.size * panels.itemsize / 4
     in_shares(lambda share: kernel(left[share], panels, out[share]), len(left), work)
     return out
+
+
+class PackedMatrix:
+    """A matrix packed for the right of products: `left @ matrix`."""
+
+    __array_ufunc__ = None  # so that NumPy leaves `@` to this class
+
+    def __init__(self, matrix: np.ndarray, dtype: np.dtype) -> None:
+        self.panels = pack(matrix, dtype)
+        self.columns = matrix.shape[1]
+
+    def __rmatmul__(self, left: np.ndarray) -> np.ndarray:
+        return multiply(left, self.panels, self.columns)

@@ -44,6 +44,10 @@ class AdaptiveRun:
         self.stage = self.drawn = self.warmup_steps = 0
         self.check_at = stopping.first_check(chains)
         self.most = min(MAX_DRAWS, usable_memory() // (3 * chains * modes * self.x.itemsize))
+        backend = ensemble.backend
+        self.block = 1  # draws for each wait for the device
+        if ensemble.target.model.traceable:
+            self.block = max(1, min(backend.draws_per_wait, backend.block_size // (chains * modes)) // thin)
 
     def run(self) -> Mixing | None:
         """The mixing reached, where the run was to reach targets."""
@@ -69,13 +73,17 @@ class AdaptiveRun:
             self.check_at = self.stopping.next_check(self.drawn, mixing)
 
     def _draw_until(self, count: int, max_steps: float = math.inf) -> None:
-        ensemble, target = self.ensemble, self.ensemble.target
+        ensemble = self.ensemble
+        target = ensemble.target
+        last_step = self.warmup_steps + max_steps
         self._resize(count)
-        while self.drawn < count and (ensemble.tuning.steps - self.warmup_steps < max_steps or not self.drawn):
-            self.acceptance[:, self.drawn] = sum(ensemble.move() for _ in range(self.thin)) / self.thin
-            v, loss = ensemble.cold()
-            self.x[:, self.drawn], self.loss[:, self.drawn] = v * target.widths, loss / target.beta
-            self.drawn += 1
+        while self.drawn < count and (ensemble.tuning.steps < last_step or not self.drawn):
+            draws = ensemble.draw(min(self.block, count - self.drawn), self.thin, last_step)
+            filled = slice(self.drawn, self.drawn + len(draws.v))
+            self.x[:, filled] = draws.v.swapaxes(0, 1) * target.widths
+            self.loss[:, filled] = draws.loss.T / target.beta
+            self.acceptance[:, filled] = draws.acceptance.T
+            self.drawn = filled.stop
             self.watcher.update(self.drawn, count, self._snapshot)
         self._resize(self.drawn)
 

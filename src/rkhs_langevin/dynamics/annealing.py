@@ -4,14 +4,17 @@ from dataclasses import dataclass, fields
 
 import numpy as np
 
-from rkhs_langevin.backends.noise import Stream, generator
-from rkhs_langevin.dynamics.hamiltonian import Hamiltonian, Position, acceptance
+from rkhs_langevin.backends.noise import generator
+from rkhs_langevin.backends.primitives import Array, exp, namespace
+from rkhs_langevin.dynamics.hamiltonian import Controls, Hamiltonian, Metric, Position, acceptance
 from rkhs_langevin.dynamics.reference import Reference, fit_reference
 from rkhs_langevin.dynamics.target import Target
 from rkhs_langevin.dynamics.watcher import Watcher
+from rkhs_langevin.models.problem import Problem
 
 MOVES, STEPS = 36, 8  # in one round: temperatures passed through, and integrator steps at each
 COOLING = 20.0
+TOLERATED = 3  # the energy error, in units of the temperature, that is always accepted
 PEAKS = 0.05, 3.0  # the range of a round's highest temperature, as a share of the melting point
 CAPS = 0.02, 2.0  # the range of a held chain's prior variance, as a share of the best point's mean square
 SAME = 1e-5  # minima closer in value than this share of the gain are one, if they also lie together
@@ -32,14 +35,26 @@ class Search:
     history: np.ndarray  # the best value after each round
 
 
+def expected_steps(problem: Problem, patience: int) -> int:
+    """The integrator steps of a search that improves for as many rounds as it then waits."""
+    return 0 if problem.model.convex else 2 * patience * MOVES * STEPS
+
+
 def _log_uniform(rng: np.random.Generator, ends: tuple[float, float], count: int) -> np.ndarray:
     return ends[0] * (ends[1] / ends[0]) ** rng.random(count)
+
+
+def _adapted(angle: Array, error: Array, temperature: Array) -> Array:
+    """Each chain's angle, nudged towards an acceptance of 0.75."""
+    return (angle * exp(acceptance(error / temperature - TOLERATED) - 0.75)).clip(1e-5, 1.0)
 
 
 class Annealer:
     def __init__(self, target: Target, seed: int, start: np.ndarray) -> None:
         self.target, self.backend, self.seed, self.start = target, target.backend, seed, start / target.widths
         self.chains = range(len(start))
+        self.hamiltonian = Hamiltonian(target, seed, first_chain=0)
+        self.adapt = self.backend.replayable(_adapted)
         self.at_start = float(np.max(target.energy(self.start)[0]))
 
     def run(self, patience: int, max_rounds: int, watcher: Watcher) -> Search:
@@ -97,18 +112,28 @@ class Annealer:
         # best point, and flatten the loss instead.
         size = np.mean(search.v[search.value.argmin()] ** 2)
         caps = np.where(np.arange(count) % 6 < 2, np.inf, (size or np.inf) * _log_uniform(rng, CAPS, count))
-        hamiltonian, v = Hamiltonian(self.target, reference), self.backend.put(search.v[sources])
-        position = Position(v, *self.target.evaluate(v))
-        for move, cooled in enumerate(np.geomspace(1, COOLING, MOVES)):
-            temperature = np.minimum(peaks / cooled, caps)
-            heat = temperature * cooled / peaks
-            noise = self.backend.normal(self.seed, Stream.STEP, self.chains, number * MOVES + move, (1, v.shape[1]))[0]
-            noise = noise * self.backend.put(np.sqrt(temperature)[:, None])
-            # Only the location of the minima matters, so errors of a few times kT are let through.
-            allowance = temperature * (3 + rng.exponential(size=count))
-            position, error = hamiltonian.transition(position, noise, STEPS, search.angle, heat, allowance)
-            search.angle = np.clip(search.angle * np.exp(acceptance(error / temperature - 3) - 0.75), 1e-5, 1.0)
-        self._polish(search, self.backend.get(position.v), search.value[sources])
+        cooled = np.geomspace(1, COOLING, MOVES)[:, None]
+        temperatures = np.minimum(peaks / cooled, caps)
+        # Only the location of the minima matters, so errors of a few times kT are let through.
+        allowances = temperatures * (TOLERATED + rng.exponential(size=temperatures.shape))
+        schedule = np.stack([temperatures * cooled / peaks, temperatures, allowances], axis=1)
+        v, search.angle = self._cool(search.v[sources], search.angle, reference, schedule, number * MOVES)
+        self._polish(search, v, search.value[sources])
+
+    def _cool(
+        self, v: np.ndarray, angle: np.ndarray, reference: Reference, schedule: np.ndarray, first_move: int
+    ) -> list[np.ndarray]:
+        """The points and angles after a move for each heat, temperature and allowance, with one wait for the device."""
+        backend = self.backend
+        metric = Metric.of(reference, backend)
+        start = backend.put(v)
+        position = Position(start, *self.target.evaluate(start))
+        angle = backend.put(angle, exact=True)
+        for number, (heat, temperature, allowance) in enumerate(backend.put(schedule, exact=True), first_move):
+            controls = namespace(angle).stack(Controls(angle, heat, temperature, allowance))
+            position, error = self.hamiltonian.transition(position, metric, controls, STEPS, number)
+            angle = self.adapt(angle, error, temperature)
+        return backend.get(position.v, angle)
 
     def _refit(self, v: np.ndarray, previous: Reference, number: int) -> Reference:
         return fit_reference(self.target.hessian(v), previous, generator(self.seed, 1, number))

@@ -130,6 +130,10 @@ class CompiledLoop:
         self.settings = Settings(plan.step_size, plan.sigma, limit, *counts)
         self.work = self.kernel.work + 100 * len(precision) * plan.substeps + 4000
         self.spaces: dict[tuple[int, int], Workspace] = {}
+        self.first_burst = max(1, int(2e9 / (self.work * len(plan.chains))))  # a fraction of a second
+
+    def burst_end(self, step: int, burst: int) -> int:
+        return step + burst
 
     def advance(self, state: ChainState, draws: np.ndarray, start: int, stop: int) -> None:
         def run(share: slice) -> None:

@@ -8,30 +8,60 @@ from typing import Any
 
 import numpy as np
 
-from rkhs_langevin.backends.noise import Batches
+from rkhs_langevin.backends.base import Backend
+from rkhs_langevin.backends.noise import BatchSource
 from rkhs_langevin.backends.primitives import Array
-from rkhs_langevin.dynamics.ensemble import MAX_STEPS, Ensemble
+from rkhs_langevin.dynamics.ensemble import Ensemble
 from rkhs_langevin.dynamics.reference import from_matrix
 from rkhs_langevin.dynamics.target import Target
 from rkhs_langevin.dynamics.warmup import Stage, Warmup
 from rkhs_langevin.dynamics.watcher import Snapshot
+from rkhs_langevin.models.problem import Problem
 
 MAX_MODES = 4096  # the expansion's Hessian is dense
 DEFAULT_ANGLE = np.pi / 6
 CHECKED_DRAWS = 96
 
 
+class EstimatedTarget(Target):
+    """A target whose gradient comes from a batch, and whose value is not known. It needs `expand_at` first."""
+
+    draws_batches = True
+
+    def __init__(self, problem: Problem, beta: float, backend: Backend, batches: BatchSource) -> None:
+        super().__init__(problem, beta, backend)
+        self.batches = batches
+        self.h = float(np.finfo(backend.dtype).eps ** 0.25)  # the step of a finite difference
+
+    def expand_at(self, mode: np.ndarray, gradient: np.ndarray, hessian: np.ndarray) -> None:
+        self.mode = self.backend.put(mode)
+        self.mode_gradient = self.backend.put(gradient)
+        self.mode_hessian = self.backend.matrix(hessian)
+
+    def evaluate(self, v: Array, tick: Array = None) -> tuple[Array, Array]:
+        return 0 * v[:, 0], self.pull(v, tick)
+
+    def pull(self, v: Array, tick: Array = None) -> Array:
+        rows = self.batches.at(tick)[0]
+        shift = v - self.mode
+        here, at_mode, nearby = (self.batch_pull(self.mode + t * shift, rows) for t in (1, 0, self.h))
+        return self.mode_gradient + shift @ self.mode_hessian + here - at_mode - (nearby - at_mode) / self.h
+
+
 class MinibatchEnsemble(Ensemble):
-    def __init__(self, target: Target, seed: int, chains: range, batch_size: int, angle: float) -> None:
-        self.exact, self.batches = target, Batches(seed, chains, batch_size, target.model.n_rows)
-        self.estimate = _EstimatedTarget(self)
-        super().__init__(self.estimate, seed, chains, adjusted=False)
+    target: EstimatedTarget
+
+    def __init__(
+        self, problem: Problem, beta: float, backend: Backend, seed: int, chains: range, batch_size: int, angle: float
+    ) -> None:
+        batches = backend.batches(seed, chains, batch_size, problem.model.n_rows)
+        super().__init__(EstimatedTarget(problem, beta, backend, batches), seed, chains, adjusted=False)
+        self.exact = Target(problem, beta, backend)
         self.tuning.angle[:] = angle
 
     def expand_at(self, mode: np.ndarray, gradient: np.ndarray, hessian: np.ndarray) -> None:
         self.expansion = {"mode": mode, "mode_gradient": gradient, "mode_hessian": hessian}
-        self.mode, self.at_mode = self.backend.put(mode), self.backend.put(gradient)
-        self.times_hessian = self.backend.multiplier(hessian)
+        self.target.expand_at(mode, gradient, hessian)
 
     def snapshot(self) -> Snapshot:
         return {**super().snapshot(), **self.expansion}
@@ -52,25 +82,6 @@ class MinibatchEnsemble(Ensemble):
             "variance_bias": float(spread.mean() + crossed.mean() - 1),
             "variance_bias_error": float(np.sqrt(spread.var() / len(spread) + crossed.var() / len(crossed))),
         }
-
-
-class _EstimatedTarget(Target):
-    def __init__(self, ensemble: MinibatchEnsemble) -> None:
-        vars(self).update(vars(ensemble.exact), replayable=False)
-        self.ensemble, self.h = ensemble, float(np.finfo(self.backend.dtype).eps ** 0.25)
-        self.counter = (0, 0)
-
-    def pull(self, v: Array, rows: Array | None = None) -> Array:
-        ensemble = self.ensemble
-        transition = ensemble.tuning.transitions
-        self.counter = transition, self.counter[1] + 1 if self.counter[0] == transition else 0
-        rows = self.backend.put(ensemble.batches.at(transition * MAX_STEPS + self.counter[1])[0])
-        shift = v - ensemble.mode
-        here, at_mode, nearby = (ensemble.exact.pull(ensemble.mode + t * shift, rows) for t in (1, 0, self.h))
-        return ensemble.at_mode + ensemble.times_hessian(shift) + here - at_mode - (nearby - at_mode) / self.h
-
-    def evaluate(self, v: Array) -> tuple[Array, Array]:
-        return 0 * v[:, 0], self.pull(v)
 
 
 class ExpansionWarmup(Warmup):

@@ -2,18 +2,19 @@
 
 import math
 from dataclasses import dataclass, fields
+from typing import NamedTuple
 
 import numpy as np
 
-from rkhs_langevin.backends.noise import Stream, generator
+from rkhs_langevin.backends.noise import generator
+from rkhs_langevin.backends.primitives import Array, namespace
 from rkhs_langevin.dynamics import tempering
-from rkhs_langevin.dynamics.hamiltonian import Hamiltonian, Position, acceptance
+from rkhs_langevin.dynamics.hamiltonian import MAX_STEPS, Controls, Hamiltonian, Metric, Position, acceptance
 from rkhs_langevin.dynamics.reference import Reference
 from rkhs_langevin.dynamics.target import Target
 from rkhs_langevin.dynamics.watcher import Snapshot
 
 QUARTER_TURN = math.pi / 2  # after which a draw from the reference is independent of the last
-MAX_STEPS = 128
 MAX_PCN_STEPS = 500
 
 
@@ -27,27 +28,39 @@ class Tuning:
     not_finite: int = 0  # proposals rejected for that reason
 
 
+class Draws(NamedTuple):
+    """A block of draws of the chains that target π."""
+
+    v: np.ndarray  # (draws, chains, modes)
+    loss: np.ndarray  # βL, (draws, chains)
+    acceptance: np.ndarray
+
+
 class Ensemble:
     """Rows are ordered by rung, so the first `len(chains)` of them target π."""
 
     def __init__(self, target: Target, seed: int, chains: range, adjusted: bool = True) -> None:
-        self.target, self.backend, self.seed, self.chains, self.adjusted = (
-            target,
-            target.backend,
-            seed,
-            chains,
-            adjusted,
-        )
+        self.target = target
+        self.backend = target.backend
+        self.seed = seed
+        self.chains = chains
+        self.adjusted = adjusted
+        # Each chain has noise of its own for every rung it may ever have.
+        self.hamiltonian = Hamiltonian(target, seed, chains.start * tempering.MAX_RUNGS)
+        self.exchange = self.backend.replayable(tempering.exchange)
         self.tuning = Tuning(np.ones(1), np.full(1, 0.5))
-        self.refusals = np.zeros(0)
+        self.refusals = self.backend.put(np.zeros(0))  # of each pair of rungs, in the last transition
         self.use(Reference.prior(len(target.widths)))
 
     def use(self, reference: Reference) -> None:
-        self.reference, self.hamiltonian = reference, Hamiltonian(self.target, reference)
+        self.reference = reference
+        self.metric = Metric.of(reference, self.backend)
 
     def place(self, v: np.ndarray) -> None:
         on_device = self.backend.put(v)
-        self.position = Position(on_device, *self.target.evaluate(on_device))
+        self.position = Position(
+            on_device, *self.target.evaluate(on_device, self.backend.put(self.tuning.transitions * MAX_STEPS))
+        )
 
     def reorder(self, rows: np.ndarray) -> None:
         index = self.backend.put(rows)
@@ -56,7 +69,8 @@ class Ensemble:
     def cold(self) -> tuple[np.ndarray, np.ndarray]:
         """v and βL of the chains that target π, on the host."""
         count = len(self.chains)
-        return self.backend.get(self.position.v[:count]), self.backend.get(self.position.loss[:count])
+        v, loss = self.backend.get(self.position.v[:count], self.position.loss[:count])
+        return v, loss
 
     def rng(self) -> np.random.Generator:
         self.tuning.transitions += 1
@@ -65,33 +79,59 @@ class Ensemble:
     def move(self, gain: float = 0.0) -> np.ndarray:
         """Move every chain to a nearly independent point, tuning the step if `gain`; the cold chains' acceptance."""
         tuning = self.tuning
-        if self.target.model.has_gradient:
-            goal, rates = 0.8, self._transition()
-        else:
-            repeats = int(np.clip(8 / np.median(tuning.angle) ** 2, 1, MAX_PCN_STEPS))
-            goal, rates = 0.25, np.mean([self._transition() for _ in range(repeats)], axis=0)
+        rates = self._acceptance(*self.backend.get(self._queue_move()))
         if gain:
+            goal = 0.8 if self.target.model.has_gradient else 0.25
             tuning.angle = np.clip(tuning.angle * np.exp(gain * (rates.mean(1) - goal)), 1e-6, QUARTER_TURN)
         return rates[0]
 
-    def _transition(self) -> np.ndarray:
-        tuning, rng, count = self.tuning, self.rng(), len(self.chains)
+    def draw(self, count: int, thin: int, last_step: float) -> Draws:
+        """`count` draws, `thin` moves apart, with one wait for the device. It stops once `last_step` is reached."""
+        xp = namespace(self.position.v)
+        cold = len(self.chains)
+        points, losses, errors = [], [], []
+        for _ in range(count):
+            errors += [self._queue_move() for _ in range(thin)]
+            points.append(xp.asarray(self.position.v[:cold], copy=True))  # a view would keep every rung alive
+            losses.append(self.position.loss[:cold])
+            if self.tuning.steps >= last_step:
+                break
+        v, loss, all_errors = self.backend.get(xp.stack(points), xp.stack(losses), xp.stack(errors, 1))
+        rates = self._acceptance(all_errors)[:, 0]
+        return Draws(v, loss, rates.reshape(len(v), thin, cold).mean(1))
+
+    def _queue_move(self) -> Array:
+        """Set one move going. Its energy errors, (transitions, rungs, chains), stay on the device."""
+        repeats = 1
+        if not self.target.model.has_gradient:
+            repeats = int(np.clip(8 / np.median(self.tuning.angle) ** 2, 1, MAX_PCN_STEPS))
+        errors = [self._transition() for _ in range(repeats)]
+        return errors[0][None] if repeats == 1 else namespace(errors[0]).stack(errors)
+
+    def _acceptance(self, errors: np.ndarray) -> np.ndarray:
+        """The mean acceptance over the first axis of `errors`. Also counts those that are not finite."""
+        self.tuning.not_finite += int(np.isnan(errors).sum())
+        return acceptance(errors).mean(0)
+
+    def _transition(self) -> Array:
+        tuning = self.tuning
+        rng = self.rng()
         rungs = len(tuning.ladder)
+        count = len(self.chains)
         steps, angle = self._path(rng)
-        # Each chain has noise of its own for every rung it may ever have.
-        rows = range(self.chains.start * tempering.MAX_RUNGS, self.chains.start * tempering.MAX_RUNGS + rungs * count)
-        noise = self.backend.normal(self.seed, Stream.STEP, rows, tuning.transitions, (1, len(self.target.widths)))[0]
-        allowance = rng.exponential(size=len(rows)) if self.adjusted else np.full(len(rows), np.inf)
+        allowance = rng.exponential(size=len(angle)) if self.adjusted else np.full(len(angle), np.inf)
+        controls = Controls(angle, np.repeat(tuning.ladder, count), np.ones(len(angle)), allowance)
         self.target.model.reseed(self.seed, self.chains.start, tuning.transitions)
-        heat = np.repeat(tuning.ladder, count)
-        self.position, error = self.hamiltonian.transition(self.position, noise, steps, angle, heat, allowance)
+        self.position, error = self.hamiltonian.transition(
+            self.position, self.metric, self.backend.put(controls, exact=True), steps, tuning.transitions
+        )
         tuning.steps += steps * rungs
-        tuning.not_finite += int(np.isnan(error).sum())
         if rungs > 1:
-            losses = self.backend.get(self.position.loss).reshape(rungs, count)
-            order, self.refusals = tempering.exchange(tuning.ladder, losses, tuning.transitions % 2, rng)
-            self.reorder(order)
-        return acceptance(error).reshape(rungs, count)
+            thresholds = tempering.exchange_thresholds(rungs, count, tuning.transitions % 2, rng)
+            self.position, self.refusals = self.exchange(
+                self.position, self.backend.put(tuning.ladder, exact=True), self.backend.put(thresholds, exact=True)
+            )
+        return error.reshape(rungs, count)
 
     def _path(self, rng: np.random.Generator) -> tuple[int, np.ndarray]:
         """The number of steps, and each row's angle."""
@@ -106,7 +146,7 @@ class Ensemble:
         return steps, np.minimum(np.repeat(angle, len(self.chains)) * factor, 1.8)
 
     def snapshot(self) -> Snapshot:
-        position = {name: self.backend.get(array) for name, array in self.position._asdict().items()}
+        position = dict(zip(Position._fields, self.backend.get(*self.position), strict=True))
         return {**position, **vars(self.tuning), **vars(self.reference)}
 
     def restore(self, saved: Snapshot) -> None:

@@ -2,12 +2,11 @@
 
 import time
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 
 from rkhs_langevin.backends.base import Backend, NumpyBackend
-from rkhs_langevin.dynamics.array_loop import LONGEST_SEGMENT, ArrayLoop
+from rkhs_langevin.dynamics.array_loop import ArrayLoop
 from rkhs_langevin.dynamics.chains import ChainState, Plan
 from rkhs_langevin.dynamics.compiled_loop import CompiledLoop
 from rkhs_langevin.dynamics.schemes import SCHEMES
@@ -72,21 +71,20 @@ def run_fixed_step(
             if name != "step":
                 _overlay(array, saved[name])
 
-    # Whole segments let a GPU replay the graphs it has recorded.
-    unit = LONGEST_SEGMENT if isinstance(loop, ArrayLoop) and problem.model.built_in else 1
-    burst = max(unit, int(2e9 / (loop.work * len(start)))) if isinstance(loop, CompiledLoop) else unit
+    burst = loop.first_burst
     while True:
         if step in stops:
             visited[:, stops.index(step)] = state.x
         watcher.update(step, plan.steps, snapshot, final=step == plan.steps)
         if step == plan.steps:
             break
-        stop = min(step + burst, plan.steps, *(later for later in stops if later > step))
+        stop = min(loop.burst_end(step, burst), plan.steps, *(later for later in stops if later > step))
         began = time.perf_counter()
         loop.advance(state, draws, step, stop)
         _raise_if_diverged(state, plan)
         rate = (stop - step) / (time.perf_counter() - began + 1e-9)
-        step, burst = stop, unit * max(1, int(min(rate * BURST_SECONDS, 8 * burst) / unit))
+        step = stop
+        burst = max(1, int(min(rate * BURST_SECONDS, 8 * burst)))
     return FixedStepRun(draws, state.mean, state.squares / (plan.draws * plan.thin), stops, visited)
 
 
@@ -95,7 +93,7 @@ def _overlay(array: np.ndarray, saved: np.ndarray) -> None:
     array[shared] = saved[shared]
 
 
-def _make_loop(problem: Problem, plan: Plan, backend: Backend, limit: float) -> Any:
+def _make_loop(problem: Problem, plan: Plan, backend: Backend, limit: float) -> ArrayLoop | CompiledLoop:
     if problem.precision.max() * max(plan.step_size, 1) > np.finfo(backend.dtype).max:
         raise InputError(
             f"the smallest eigenvalues are beyond the range of {backend.dtype}: use float64 or fewer modes"

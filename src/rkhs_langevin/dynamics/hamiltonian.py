@@ -5,15 +5,17 @@ For a Gaussian of that precision this is an exact rotation, wherever its mean is
 adds energy error, so acceptance does not fall as modes are added. Without a gradient it is pCN.
 """
 
-from collections.abc import Callable
-from functools import partial
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
-from rkhs_langevin.backends.primitives import Array, namespace, where
+from rkhs_langevin.backends.base import Backend, Loop
+from rkhs_langevin.backends.noise import Stream
+from rkhs_langevin.backends.primitives import Array, converted_like, exp, namespace, where
 from rkhs_langevin.dynamics.reference import Reference
 from rkhs_langevin.dynamics.target import Target
+
+MAX_STEPS = 128  # of one trajectory
 
 
 class Position(NamedTuple):
@@ -22,55 +24,135 @@ class Position(NamedTuple):
     pull: Array  # its gradient
 
 
-class Hamiltonian:
-    """A chain with `heat` t and `temperature` T targets exp(−(½‖v‖² + tβL)/T)."""
+class Metric(NamedTuple):
+    """A reference on the device. Directions without curvature, which change nothing, may pad it."""
 
-    def __init__(self, target: Target, reference: Reference) -> None:
-        self.target, self.backend = target, target.backend
-        self.curvatures = self.backend.put(reference.curvatures)
-        self.project = self.backend.multiplier(reference.basis.T)
-        self.expand = self.backend.multiplier(reference.basis)
-        self._trajectories: dict[int, Callable[..., Any]] = {}
+    basis: Array  # (rank, modes)
+    transposed: Array
+    curvatures: Array
+
+    @classmethod
+    def of(cls, reference: Reference, backend: Backend) -> "Metric":
+        rank, modes = reference.basis.shape
+        padding = backend.padded_length(rank, modes) - rank
+        basis = np.concatenate([reference.basis, np.zeros((padding, modes))])
+        curvatures = np.concatenate([reference.curvatures, np.zeros(padding)])
+        return cls(backend.matrix(basis), backend.matrix(basis.T), backend.put(curvatures))
+
+
+class Controls(NamedTuple):
+    """Each chain's settings. A chain with `heat` t and `temperature` T targets exp(−(½‖v‖² + tβL)/T)."""
+
+    angle: Array
+    heat: Array
+    temperature: Array
+    allowance: Array  # a chain moves if its energy error is under this: −T log U for the Metropolis test
+
+
+class _Constants(NamedTuple):
+    """What holds along a trajectory. Each chain's numbers are columns."""
+
+    start: Position
+    noise: Array
+    metric: Metric
+    inverse: Array  # of the reference's precision, along its basis
+    kick: Array
+    drift: Array
+    heat: Array
+    allowance: Array
+
+
+class _Flight(NamedTuple):
+    """The state just after a kick. The velocity is `partial_velocity + pending @ basis`.
+
+    That product is left to the drift, where a GPU merges what follows it into one kernel.
+    """
+
+    v: Array
+    partial_velocity: Array
+    pending: Array
+    along: Array  # the velocity's part along the basis, which saves a product for the energy
+    tick: Array  # numbers the next gradient, for a target that draws batches
+
+
+class Hamiltonian:
+    """Transitions as a pure function. The metric, the step and the number of steps are all inputs."""
+
+    def __init__(self, target: Target, seed: int, first_chain: int) -> None:
+        self.target = target
+        self.backend = target.backend
+        self.normals = self.backend.normals(seed, first_chain)
+        loop = Loop(self._begin, self._step, self._finish)
+        self.trajectory = self.backend.looped(loop) if target.model.traceable else loop
 
     def transition(
-        self, position: Position, noise: Array, steps: int, angle: np.ndarray, heat: np.ndarray, allowance: np.ndarray
-    ) -> tuple[Position, np.ndarray]:
+        self, position: Position, metric: Metric, controls: Array, steps: int, number: int
+    ) -> tuple[Position, Array]:
         """The new position, and the proposal's energy error: NaN where it was not finite.
 
-        A chain moves if its error is under its `allowance`, which is −T log U for the Metropolis test.
-        `noise` is normal with variance T.
+        `controls` is the fields of `Controls`, stacked in float64. Each `number` has noise of its own.
         """
-        if steps not in self._trajectories:
-            function = partial(self._trajectory, steps)
-            self._trajectories[steps] = self.backend.replayable(function) if self.target.replayable else function
-        controls = self.backend.put(np.array([np.tan(angle / 2), np.sin(angle), heat, allowance])[:, :, None])
-        *moved, error = self._trajectories[steps](noise, controls, *position)
-        return Position._make(moved), self.backend.get(error)
+        return self.trajectory(steps - 1, position, metric, controls, self.backend.put(number))
 
-    def _trajectory(self, steps: int, noise: Array, controls: Array, *start: Array) -> tuple[Array, ...]:
-        kick, drift, heat, allowance = controls
-        v, loss, pull = start
-        stiffness = heat * self.curvatures
-        inverse = 1 / (1 + stiffness)
-        # The velocity's part along the basis is tracked beside it, which saves a product for the energy.
-        along = self.project(noise)
-        correction, along = along * (inverse**0.5 - 1), along * inverse**0.5
-        velocity = noise
-        for step in range(steps + 1):
-            force = (v + heat * pull) * (2 * kick if 0 < step < steps else kick)
-            force_along = self.project(force)
-            velocity = velocity - force + self.expand(correction + force_along * (1 - inverse))
-            along, correction = along - force_along * inverse, 0
-            if step < steps:
-                v = v + drift * velocity
-                loss, pull = self.target.evaluate(v) if step == steps - 1 else (loss, self.target.pull(v))
-        quadratic = (v - start[0]) * (v + start[0]) + (velocity - noise) * (velocity + noise)
-        error = (quadratic.sum(1) + (stiffness * along * along).sum(1)) / 2 + heat[:, 0] * (loss - start[1])
+    def _begin(self, start: Position, metric: Metric, stacked: Array, number: Array) -> tuple[_Constants, _Flight]:
+        """Draw a velocity, and give the first half kick."""
+        xp = namespace(start.v)
+        controls = Controls(*stacked[:, :, None])
+        columns = [xp.tan(controls.angle / 2), xp.sin(controls.angle), controls.heat, controls.allowance]
+        kick, drift, heat, allowance = (converted_like(column, start.v) for column in columns)
+        noise = self.normals.at(Stream.STEP, number, (1, *start.v.shape))[0]
+        noise = noise * converted_like(xp.sqrt(controls.temperature), noise)
+        inverse = 1 / (1 + heat * metric.curvatures)
+        constants = _Constants(start, noise, metric, inverse, kick, drift, heat, allowance)
+
+        along = noise @ metric.transposed
+        root = inverse**0.5
+        velocity, pending, kicked_along = _kick(constants, start.v, start.pull, kick, noise, along * root)
+        return constants, _Flight(start.v, velocity, along * (root - 1) + pending, kicked_along, number * MAX_STEPS)
+
+    def _step(self, constants: _Constants, flight: _Flight) -> _Flight:
+        """Drift, then give this step's second half kick and the next one's first."""
+        v, velocity = _drift(constants, flight)
+        pull = self.target.pull(v, flight.tick)
+        tick = flight.tick + 1 if self.target.draws_batches else flight.tick  # counting costs a GPU a kernel
+        return _Flight(v, *_kick(constants, v, pull, 2 * constants.kick, velocity, flight.along), tick)
+
+    def _finish(self, constants: _Constants, flight: _Flight) -> tuple[Position, Array]:
+        """Drift, give the last half kick, and accept or reject."""
+        start, noise, metric = constants.start, constants.noise, constants.metric
+        v, velocity = _drift(constants, flight)
+        loss, pull = self.target.evaluate(v, flight.tick)
+        velocity, pending, along = _kick(constants, v, pull, constants.kick, velocity, flight.along)
+        velocity = velocity + pending @ metric.basis
+
+        quadratic = (v - start.v) * (v + start.v) + (velocity - noise) * (velocity + noise)
+        along_basis = constants.heat * metric.curvatures * along * along
+        error = (quadratic.sum(1) + along_basis.sum(1)) / 2 + constants.heat[:, 0] * (loss - start.loss)
         error = where(namespace(error).isfinite(error), error, np.nan)
-        accept = error < allowance[:, 0]
-        moved = where(accept[:, None], v, start[0]), where(accept, loss, start[1])
-        return *moved, where(accept[:, None], pull, start[2]), error
+        accept = error < constants.allowance[:, 0]
+        moved = Position(
+            where(accept[:, None], v, start.v),
+            where(accept, loss, start.loss),
+            where(accept[:, None], pull, start.pull),
+        )
+        return moved, error
 
 
-def acceptance(error: np.ndarray) -> np.ndarray:
-    return np.exp(-np.maximum(np.where(np.isnan(error), np.inf, error), 0))
+def _kick(
+    constants: _Constants, v: Array, pull: Array, size: Array, velocity: Array, along: Array
+) -> tuple[Array, Array, Array]:
+    """The flight's `partial_velocity`, `pending` and `along` after a kick of this `size`."""
+    force = (v + constants.heat * pull) * size
+    force_along = force @ constants.metric.transposed
+    return velocity - force, force_along * (1 - constants.inverse), along - force_along * constants.inverse
+
+
+def _drift(constants: _Constants, flight: _Flight) -> tuple[Array, Array]:
+    """The new point, and the velocity that led there."""
+    velocity = flight.partial_velocity + flight.pending @ constants.metric.basis
+    return flight.v + constants.drift * velocity, velocity
+
+
+def acceptance(error: Array) -> Array:
+    """The Metropolis probability of a proposal with this energy error."""
+    return exp(-where(namespace(error).isnan(error), np.inf, error).clip(min=0))

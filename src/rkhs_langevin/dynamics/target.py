@@ -12,29 +12,45 @@ from rkhs_langevin.models.problem import Problem
 
 
 class Target:
+    draws_batches = False
+
     def __init__(self, problem: Problem, beta: float, backend: Backend) -> None:
-        self.model, self.beta, self.backend = problem.model, beta, backend
-        self.replayable = problem.model.built_in
+        self.model = problem.model
+        self.beta = beta
+        self.backend = backend
         self.widths = 1 / np.sqrt(beta * problem.precision)
-        self._widths, self._pull_scale = backend.put(self.widths), backend.put(beta * self.widths)
+        self._widths = backend.put(self.widths)
+        self._pull_scale = backend.put(beta * self.widths)
+        self._beta = backend.put(beta, exact=True)
+        self.model.prepare(self._widths)
 
-    def evaluate(self, v: Array) -> tuple[Array, Array]:
-        """βL and its gradient in v."""
+    def evaluate(self, v: Array, tick: Array = None) -> tuple[Array, Array]:
+        """βL and its gradient in v. `tick` numbers the gradients of a run, for targets that estimate them."""
         values, gradient = self.model.value_and_grad(v * self._widths)
-        return self.beta * values, gradient * self._pull_scale
+        return self._beta * values, gradient * self._pull_scale
 
-    def pull(self, v: Array, rows: Array | None = None) -> Array:
+    def pull(self, v: Array, tick: Array = None) -> Array:
+        """The gradient alone."""
+        return self.batch_pull(v, None)
+
+    def batch_pull(self, v: Array, rows: Array | None) -> Array:
         return self.model.grad(v * self._widths, rows) * self._pull_scale
 
     def energy(self, v: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """βF and its gradient in v, on the host."""
-        loss, pull = map(self.backend.get, self.evaluate(self.backend.put(v)))
+        loss, pull = self.backend.get(*self.evaluate(self.backend.put(v)))
         return loss + np.vecdot(v, v) / 2, pull + v
 
     def hessian(self, v: np.ndarray) -> Operator:
-        """The Hessian of βL in v, averaged over the rows of `v`."""
-        curvature = self.model.curvature((v * self.widths).astype(self.backend.dtype), self.widths)
-        return lambda directions: curvature(directions * self.widths) * (self.beta * self.widths)
+        """The Hessian of βL in v, averaged over the rows of `v`. It maps host arrays, by products on the device."""
+        backend = self.backend
+        curvature = self.model.curvature(backend.put(v * self.widths), backend.put(self.widths, exact=True))
+
+        def multiply(directions: np.ndarray) -> np.ndarray:
+            (images,) = backend.get(curvature(backend.put(directions * self.widths, exact=True)))
+            return images * (self.beta * self.widths)
+
+        return multiply
 
     def descend(self, v: np.ndarray, reference: Reference, tolerance: float, iterations: int) -> Descent:
         return descend(self.energy, v, lambda gradient: reference.power(gradient, -1), tolerance, iterations)

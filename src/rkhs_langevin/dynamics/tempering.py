@@ -2,6 +2,9 @@
 
 import numpy as np
 
+from rkhs_langevin.backends.primitives import Array, namespace
+from rkhs_langevin.dynamics.hamiltonian import Position, acceptance
+
 MAX_RUNGS = 48
 RUNG_SPACING = 0.8  # Δt·sd(βL) between neighbours, at which a little over half of the exchanges succeed
 
@@ -32,16 +35,24 @@ def equalised(ladder: np.ndarray, refusals: np.ndarray) -> np.ndarray:
     return np.concatenate([[1], moved[1:-1], [0]])
 
 
-def exchange(
-    ladder: np.ndarray, losses: np.ndarray, parity: int, rng: np.random.Generator
-) -> tuple[np.ndarray, np.ndarray]:
-    """The order of rows after exchanges, and each pair's refusal rate. `losses` is (rungs, chains).
+def exchange_thresholds(rungs: int, chains: int, parity: int, rng: np.random.Generator) -> np.ndarray:
+    """What the chance of each exchange, (rungs − 1, chains), must exceed.
 
     Even and odd pairs take turns, so a state keeps its direction along the ladder instead of diffusing.
     """
-    log_ratio = np.nan_to_num((ladder[:-1] - ladder[1:])[:, None] * (losses[:-1] - losses[1:]), nan=-np.inf)
-    chance = np.exp(np.minimum(log_ratio, 0))
-    rung, chain = np.nonzero((rng.random(chance.shape) < chance) & (np.arange(len(chance))[:, None] % 2 == parity))
-    order = np.arange(losses.size).reshape(losses.shape)
-    order[rung, chain], order[rung + 1, chain] = order[rung + 1, chain], order[rung, chain]
-    return order.ravel(), 1 - chance.mean(1)
+    thresholds = rng.random((rungs - 1, chains))
+    thresholds[1 - parity :: 2] = np.inf
+    return thresholds
+
+
+def exchange(position: Position, ladder: Array, thresholds: Array) -> tuple[Position, Array]:
+    """The position after exchanges between neighbouring rungs, and each pair's refusal rate."""
+    xp = namespace(ladder)
+    chains = thresholds.shape[1]
+    losses = position.loss.reshape(-1, chains)
+    chance = acceptance((ladder[:-1] - ladder[1:])[:, None] * (losses[1:] - losses[:-1]))
+    jumps = chains * (thresholds < chance).reshape(-1)
+    order = xp.arange(len(position.loss), device=ladder.device)
+    order[:-chains] += jumps
+    order[chains:] -= jumps
+    return Position._make(array[order] for array in position), 1 - chance.mean(1)

@@ -94,7 +94,7 @@ class Warmup:
             refusals = []
             for _ in range(windows * self.window):
                 ensemble.move(gain=1 / windows)
-                refusals.append(ensemble.refusals)
+                refusals += ensemble.backend.get(ensemble.refusals)
             tuning.ladder = tempering.equalised(tuning.ladder, np.mean(refusals[len(refusals) // 2 :], axis=0))
 
     def _negligible(self) -> np.ndarray:

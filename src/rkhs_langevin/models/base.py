@@ -9,7 +9,7 @@ import numpy as np
 
 from rkhs_langevin.backends.kernels import Kernel, KernelData, loss_kernel, model_kernel
 from rkhs_langevin.backends.panels import panel_width, rows_for_sums
-from rkhs_langevin.backends.primitives import Array, namespace
+from rkhs_langevin.backends.primitives import Array, doubled, namespace
 from rkhs_langevin.backends.products import aligned_zeros, pack
 from rkhs_langevin.backends.threads import in_shares
 from rkhs_langevin.checks import finite_array, whole
@@ -17,7 +17,7 @@ from rkhs_langevin.errors import InputError
 from rkhs_langevin.limits import MAX_MODES, MAX_ROWS
 from rkhs_langevin.models.losses import Loss
 
-Operator = Callable[[np.ndarray], np.ndarray]
+Operator = Callable[[Array], Array]
 FEW_CHAINS = 4
 
 
@@ -42,7 +42,12 @@ class Model(ABC):
     convex = False
     stochastic = False
     has_gradient = True
-    built_in = False  # its code may be compiled, or recorded as a CUDA graph
+    built_in = False  # it has a compiled kernel
+
+    @property
+    def traceable(self) -> bool:
+        """Whether torch may compile its gradient and record it as a CUDA graph."""
+        return self.built_in
 
     @abstractmethod
     def value_and_grad(self, x: Array, rows: Array | None = None) -> tuple[Array, Array]:
@@ -57,19 +62,23 @@ class Model(ABC):
     def smoothness(self) -> Smoothness | None:
         return None
 
-    def curvature(self, x: np.ndarray, widths: np.ndarray) -> Operator:
-        """The Hessian of L, averaged over the points `x`, as a map of rows of directions.
+    def curvature(self, x: Array, widths: Array) -> Operator:
+        """The Hessian of L, averaged over the points `x`, as a map of rows of float64 directions.
 
         By differences of gradients, over a small part of the `widths` that the modes range over.
         """
-        points = x[: 8 if self.built_in else 2].astype(float)
+        xp = namespace(x)
+        points = doubled(x[: 8 if self.built_in else 2])
 
-        def multiply(directions: np.ndarray) -> np.ndarray:
-            h = 1e-5 / (np.abs(directions / widths).max(1, keepdims=True) + 1e-300)
+        def multiply(directions: Array) -> Array:
+            h = 1e-5 / (xp.amax(abs(directions / widths), 1)[:, None] + 1e-300)
             changes = [self.grad(point + h * directions) - self.grad(point[None]) for point in points]
-            return np.nan_to_num(np.mean(changes, axis=0) / h, posinf=0, neginf=0)
+            return xp.nan_to_num(xp.stack(changes).mean(0) / h, posinf=0, neginf=0)
 
         return multiply
+
+    def prepare(self, like: Array) -> None:  # noqa: B027
+        """Copy the data to the device and precision of `like`, which compiled or recorded code cannot do itself."""
 
     def reseed(self, seed: int, first_chain: int, step: int) -> None:  # noqa: B027
         """Called before each step, for models whose gradient has randomness of its own."""
@@ -106,6 +115,10 @@ class RowModel(Model):
     @abstractmethod
     def _compile(self, dtype: np.dtype, batch_size: int | None, few_chains: bool) -> Kernel:
         """The kernel, through `_assemble`."""
+
+    def prepare(self, like: Array) -> None:
+        if namespace(like) is not np:
+            self._data_like(like)
 
     def predict(self, x: Array) -> Array:
         return self.forward(x, self._data_like(x), None)[0]
@@ -164,8 +177,7 @@ class RowModel(Model):
         xp = namespace(x)
         if xp is np:
             x = np.require(x, np.float32 if np.asarray(x).dtype == np.float32 else float, ["C", "W"])
-        if x.ndim != 2 or x.shape[1] != self.n_modes:
-            raise InputError(f"x has shape {tuple(x.shape)}, where (chains, {self.n_modes}) is needed")
+        check_points(x, self.n_modes)
         if xp is np and rows is not None:
             rows = np.require(np.broadcast_to(rows, (len(x), np.shape(rows)[-1])), np.int32, ["C", "W"])
             if not rows.size or rows.min() < 0 or rows.max() >= self.n_rows:
@@ -184,6 +196,11 @@ class RowModel(Model):
         if not math.isfinite(bound):
             return None
         return Smoothness(bound * full(), bound * float((self.weights * row_norms).max()))
+
+
+def check_points(x: Array, n_modes: int) -> None:
+    if x.ndim != 2 or x.shape[1] != n_modes:
+        raise InputError(f"x has shape {tuple(x.shape)}, where (chains, {n_modes}) is needed")
 
 
 def take(array: Array, rows: Array | None) -> Array:

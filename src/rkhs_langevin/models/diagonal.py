@@ -7,7 +7,7 @@ import numpy as np
 
 from rkhs_langevin.backends.kernels import Kernel, KernelData
 from rkhs_langevin.backends.lanes import LANES, load, store
-from rkhs_langevin.backends.primitives import Array
+from rkhs_langevin.backends.primitives import Array, doubled
 from rkhs_langevin.checks import finite_array
 from rkhs_langevin.errors import InputError
 from rkhs_langevin.models.base import Operator, RowModel, Smoothness
@@ -33,8 +33,10 @@ class DiagonalModel(RowModel):
         squares = self.gains**2 / self.n_modes
         return self._smoothness_from(lambda: float((self.weights * squares).max()), squares)
 
-    def curvature(self, x: np.ndarray, widths: np.ndarray) -> Operator:
-        diagonal = self.loss.curvature(x * self.gains, self.y).mean(0) * self.weights * self.gains**2 / self.n_modes
+    def curvature(self, x: Array, widths: Array) -> Operator:
+        data = self._data_like(doubled(x))
+        gains = data["gains"]
+        diagonal = self.loss.curvature(x * gains, data["y"]).mean(0) * data["weights"] * gains**2 / self.n_modes
         return lambda directions: directions * diagonal
 
     def _compile(self, dtype: np.dtype, batch_size: int | None, few_chains: bool) -> Kernel:

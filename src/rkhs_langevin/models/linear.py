@@ -8,14 +8,15 @@ import numpy as np
 from rkhs_langevin.backends.kernels import Kernel, KernelData, clear, copy
 from rkhs_langevin.backends.lanes import LANES, load_whole_panel, per_panel
 from rkhs_langevin.backends.panels import collect, panel_width, project, rows_for_sums
-from rkhs_langevin.backends.primitives import Array
-from rkhs_langevin.backends.products import GROUP, add_product, aligned_copy, multiply, pack
+from rkhs_langevin.backends.primitives import Array, converted_like, matvec, namespace
+from rkhs_langevin.backends.products import GROUP, PackedMatrix, add_product, aligned_copy
 from rkhs_langevin.checks import finite_array
 from rkhs_langevin.models.base import FEW_CHAINS, Operator, RowModel, Smoothness, take
 from rkhs_langevin.models.linear_batch import batch_gradient
 from rkhs_langevin.models.losses import Loss, Squared
 
 ROW_BLOCK = 256  # rows whose predictions stay in cache between the two products
+CURVATURE_POINTS = 16  # enough to average the Hessian over
 
 
 class LinearModel(RowModel):
@@ -34,7 +35,7 @@ class LinearModel(RowModel):
         features, offsets = take(data["features"], rows), take(data["offsets"], rows)
         if rows is None:
             return x @ features.T + offsets, lambda slopes: slopes @ features
-        return (features @ x[:, :, None])[:, :, 0] + offsets, lambda slopes: (slopes[:, None, :] @ features)[:, 0]
+        return matvec(features, x) + offsets, lambda slopes: matvec(features.mT, slopes)
 
     def smoothness(self) -> Smoothness | None:
         return self._cached("smoothness", lambda: self._smoothness_from(self.top_eigenvalue, self.row_norms()))
@@ -59,20 +60,27 @@ class LinearModel(RowModel):
         operator = LinearOperator((self.n_modes,) * 2, gram, dtype=float)
         return float(eigsh(operator, 1, v0=start, tol=1e-6, return_eigenvectors=False)[0]) * size**2
 
-    def curvature(self, x: np.ndarray, widths: np.ndarray) -> Operator:
-        forward, backward = self._panels(x.dtype)
-        u = multiply(x[:16], forward, self.n_rows) + self.offsets
-        weights = (self.loss.curvature(u, self.y).mean(0) * self.weights / self.n_rows).astype(x.dtype)
+    def curvature(self, x: Array, widths: Array) -> Operator:
+        xp = namespace(x)
+        data = self.arrays if xp is np else self._data_like(x)
+        forward, backward = self._packed(x.dtype) if xp is np else (data["features"].T, data["features"])
+        u = x[:CURVATURE_POINTS] @ forward + data["offsets"]
+        weights = converted_like(self.loss.curvature(u, data["y"]).mean(0) * data["weights"] / self.n_rows, x)
+        # A GPU needs many directions at a time to be busy, and has the memory for them.
+        block = max(1, (2**23 if xp is np else 2**27) // self.n_rows)
 
-        def apply(directions: np.ndarray) -> np.ndarray:
-            blocks = np.array_split(directions, -(-len(directions) * self.n_rows // 2**23))
-            images = (multiply(block, forward, self.n_rows) * weights for block in blocks if len(block))
-            return np.concatenate([multiply(image, backward, self.n_modes) for image in images])
+        def apply(directions: Array) -> Array:
+            blocks = (
+                converted_like(directions[start : start + block], x) for start in range(0, len(directions), block)
+            )
+            return xp.concatenate([((part @ forward) * weights) @ backward for part in blocks])
 
         return apply
 
-    def _panels(self, dtype: np.dtype) -> tuple[np.ndarray, np.ndarray]:
-        return self._cached(("panels", dtype), lambda: (pack(self.features.T, dtype), pack(self.features, dtype)))
+    def _packed(self, dtype: np.dtype) -> tuple[PackedMatrix, PackedMatrix]:
+        """Φᵀ and Φ."""
+        features = self.features
+        return self._cached(("packed", dtype), lambda: (PackedMatrix(features.T, dtype), PackedMatrix(features, dtype)))
 
     def _rows(self, dtype: np.dtype) -> np.ndarray:
         """Φ aligned to cache lines, which is a third faster, unless a copy would weigh on memory."""
@@ -87,7 +95,9 @@ class LinearModel(RowModel):
         if batch_size:
             matrix = self._cached(("rows", dtype), lambda: self._rows(dtype))
             return self._assemble(batch_gradient, dtype, (3, LANES), 8 * work, offsets=self.offsets, matrix=matrix)
-        (forward, backward), width, block = self._panels(dtype), panel_width(dtype), ROW_BLOCK
+        forward, backward = (matrix.panels for matrix in self._packed(dtype))
+        width = panel_width(dtype)
+        block = ROW_BLOCK
         # Modes that would leave a panel mostly empty take their gradient from the forward panels instead.
         # So do all modes when chains are few: reading one copy of Φ, not two, is then what counts.
         spare = self.n_modes % width if self.n_modes % width <= width // 2 else 0

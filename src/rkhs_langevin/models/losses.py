@@ -11,7 +11,7 @@ from typing import ClassVar
 import numpy as np
 
 from rkhs_langevin.backends.compiler import formula
-from rkhs_langevin.backends.primitives import Array, erfcx, exp, log, log1p, sigmoid, sqrt, where
+from rkhs_langevin.backends.primitives import Array, doubled, erfcx, exp, log, log1p, sigmoid, sqrt, where
 from rkhs_langevin.checks import positive
 from rkhs_langevin.errors import InputError
 
@@ -50,9 +50,10 @@ class Loss:
     def derivative(self, u: Array, y: Array) -> Array:
         return type(self).slope(u, y, *self.parameters)
 
-    def curvature(self, u: np.ndarray, y: np.ndarray) -> np.ndarray:
+    def curvature(self, u: Array, y: Array) -> Array:
         """ℓ″ by central differences: it only shapes proposals and steps, so eight digits are plenty."""
-        u, h = np.asarray(u, float), 1e-4 * getattr(self, "scale", 1.0)
+        u = doubled(u)
+        h = 1e-4 * getattr(self, "scale", 1.0)
         return (self.derivative(u + h, y) - self.derivative(u - h, y)) / (2 * h)
 
     def check_targets(self, y: np.ndarray) -> None:

@@ -50,6 +50,10 @@ class Problem:
         shape = (self.n_modes,) if np.ndim(init) < 2 else (chains, self.n_modes)
         return np.broadcast_to(finite_array("init", init, shape), (chains, self.n_modes)).astype(float, order="C")
 
+    def numbers_per_gradient(self, batch_size: int | None = None) -> int:
+        """About how many numbers one chain's step passes over, outside its matrix products."""
+        return self.n_modes + (batch_size * self.n_modes if batch_size else self.model.n_rows)
+
     def require_prior(self, user: str) -> None:
         if not self.precision.min() > 0:
             raise InputError(f"{user} needs lam > 0 or lam0 > 0; without either, use scheme='explicit'")

@@ -17,10 +17,10 @@ from rkhs_langevin.dynamics.fixed_step import run_fixed_step
 from rkhs_langevin.dynamics.schemes import StepFunction
 from rkhs_langevin.dynamics.step_size import stable_step
 from rkhs_langevin.dynamics.target import Target
-from rkhs_langevin.dynamics.warmup import DEFAULT_MOVES, Warmup
+from rkhs_langevin.dynamics.warmup import Warmup
 from rkhs_langevin.errors import ConvergenceWarning, DivergenceError
 from rkhs_langevin.limits import MAX_STEPS
-from rkhs_langevin.sampling.request import Request
+from rkhs_langevin.sampling.request import DEFAULT_DRAWS, Request
 
 Groups = dict[str, xr.Dataset]
 
@@ -28,8 +28,8 @@ Groups = dict[str, xr.Dataset]
 def fixed_step_groups(
     request: Request, scheme: StepFunction, start: np.ndarray, trace: bool, watcher: RunWatcher
 ) -> tuple[Groups, dict[str, Any]]:
-    problem, warmup = request.problem, 1000 if request.warmup is None else request.warmup
-    counts = request.chains, warmup, request.draws or 1000, request.thin
+    problem = request.problem
+    counts = request.chains, request.warmup_steps, request.draws or DEFAULT_DRAWS, request.thin
     plan = Plan(scheme, request.gradient, request.beta, 0.0, request.seed, *counts)
     whole("warmup + draws × thin", plan.steps, 1, MAX_STEPS)
     plan = replace(plan, step_size=request.step_size or stable_step(problem, plan, start))
@@ -55,18 +55,18 @@ def fixed_step_groups(
 def adaptive_groups(
     request: Request, scheme: str, start: np.ndarray, stopping: Stopping, temper: bool | None, watcher: RunWatcher
 ) -> tuple[Groups, dict[str, Any]]:
-    problem, batch_size = request.problem, request.gradient.batch_size
-    target, moves = (
-        Target(problem, request.beta, request.backend),
-        DEFAULT_MOVES if request.warmup is None else request.warmup,
-    )
+    problem = request.problem
+    batch_size = request.gradient.batch_size
+    moves = request.warmup_moves
     ensemble: Ensemble
     if batch_size:
         angle = request.step_size or control_variates.DEFAULT_ANGLE
-        ensemble = control_variates.MinibatchEnsemble(target, request.seed, request.chains, batch_size, angle)
+        ensemble = control_variates.MinibatchEnsemble(
+            problem, request.beta, request.backend, request.seed, request.chains, batch_size, angle
+        )
         warmup: Warmup = control_variates.ExpansionWarmup(ensemble, start, moves, False)
     else:
-        ensemble = Ensemble(target, request.seed, request.chains)
+        ensemble = Ensemble(Target(problem, request.beta, request.backend), request.seed, request.chains)
         warmup = Warmup(ensemble, start, moves, bool(temper) if problem.model.convex else temper)
     run = AdaptiveRun(ensemble, warmup, stopping, request.thin, watcher)
     mixing, tuning = run.run(), ensemble.tuning

@@ -10,10 +10,15 @@ from rkhs_langevin.backends.base import Backend
 from rkhs_langevin.dynamics import control_variates
 from rkhs_langevin.dynamics.ensemble import QUARTER_TURN
 from rkhs_langevin.dynamics.gradients import GradientEstimator
+from rkhs_langevin.dynamics.warmup import DEFAULT_MOVES
 from rkhs_langevin.errors import InputError
 from rkhs_langevin.models.problem import Problem
 
 ADAPTIVE = ("hmc", "preconditioned")
+DEFAULT_DRAWS = 1000  # of a fixed-step run
+DEFAULT_WARMUP_STEPS = 1000
+TYPICAL_DRAWS = 200  # that an adaptive run needs to meet its default targets
+TYPICAL_TRAJECTORY = 6  # steps
 
 
 @dataclass(frozen=True)
@@ -28,6 +33,21 @@ class Request:
     warmup: int | None
     draws: int | None
     thin: int
+
+    @property
+    def warmup_steps(self) -> int:
+        """Of a fixed-step run."""
+        return DEFAULT_WARMUP_STEPS if self.warmup is None else self.warmup
+
+    @property
+    def warmup_moves(self) -> int:
+        """Of an adaptive run."""
+        return DEFAULT_MOVES if self.warmup is None else self.warmup
+
+    def expected_steps(self, adaptive: bool) -> int:
+        if adaptive:
+            return TYPICAL_TRAJECTORY * (self.warmup_moves + (self.draws or TYPICAL_DRAWS) * self.thin)
+        return self.warmup_steps + (self.draws or DEFAULT_DRAWS) * self.thin
 
     def settings(self) -> dict[str, Any]:
         plain = {name: getattr(self, name) for name in ("beta", "seed", "step_size", "warmup", "draws", "thin")}

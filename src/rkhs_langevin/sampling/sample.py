@@ -39,6 +39,7 @@ def sample(
     dtype: str = "float64",
     backend: str = "numpy",
     device: str | None = None,
+    compile: bool | None = None,
     threads: int | None = None,
     progress: bool = False,
     target_ess: float = 1000,
@@ -62,7 +63,7 @@ def sample(
     first = whole("first_chain", first_chain, 0, MAX_CHAINS)
     request = Request(
         problem,
-        make_backend(backend, dtype, device),
+        make_backend(backend, dtype, device, compile),
         positive("beta", problem.beta if beta is None else beta),
         whole("seed", seed, 0, MAX_SEED),
         range(first, first + count),
@@ -84,13 +85,14 @@ def sample(
     )
     name = scheme if isinstance(scheme, str) else name_of(scheme)
     settings = {"scheme": name, **request.settings(), "backend": backend, "temper": temper, "trace": trace}
+    request.backend.expect(request.expected_steps(scheme in ADAPTIVE), count * problem.numbers_per_gradient(batch_size))
 
     def identify() -> str:
         """`draws` is left out, so that asking for more extends a finished run."""
         stops = None if draws else stopping
-        return fingerprint(problem, {**settings, "draws": stops}, scheme, start, device and device[:3])
+        return fingerprint(problem, {**settings, "draws": stops}, scheme, start, request.backend.identity())
 
-    with thread_limit(threads):
+    with thread_limit(threads), request.backend.running():
         watcher = RunWatcher(progress, "draw" if scheme in ADAPTIVE else "step", checkpoint, checkpoint_every, identify)
         if scheme in ADAPTIVE:
             groups, found = adaptive_groups(request, name, start, stopping, temper, watcher)

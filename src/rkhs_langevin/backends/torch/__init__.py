@@ -1,0 +1,1 @@
+"""The torch backend. Only this package imports torch when it loads."""

@@ -1,0 +1,57 @@
+"""`torch.compile` of our formulas, for the runs that are long enough to repay it."""
+
+import warnings
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import torch
+
+# Compiling takes about this long with an empty cache, and a fifth of it afterwards.
+COMPILE_SECONDS = 30.0
+# torch refuses to compile a function for more than eight kinds of input, and a sweep has many more.
+MOST_VARIANTS = 10_000
+# Kernels chosen by timing them would sum in an order that differs between processes.
+OPTIONS = {"deterministic": True}
+
+
+class Saving(NamedTuple):
+    """The seconds that fusing saves in one step."""
+
+    fixed: float  # on launches
+    per_number: float  # on passes through memory
+
+
+SAVINGS = {"cuda": Saving(6e-5, 1e-10), "cpu": Saving(1.5e-4, 5e-9)}  # fitted to benchmarks/gpu.py
+
+
+def repays_compiling(device: torch.device, steps: float, numbers: float) -> bool:
+    """Decided from the run's size alone, never from a clock or the cache, so that a seed always gives the same bits."""
+    saving = SAVINGS[device.type]
+    return steps * (saving.fixed + saving.per_number * numbers) > COMPILE_SECONDS
+
+
+class Fuser:
+    """Compiles the functions of one run. Where that fails, as without a C++ compiler, they all run as they are."""
+
+    def __init__(self) -> None:
+        self.failed = False
+
+    def __call__(self, function: Callable[..., Any]) -> Callable[..., Any]:
+        # These take seconds to import.
+        from torch._dynamo import config
+        from torch._dynamo.exc import BackendCompilerFailed
+
+        compiled = torch.compile(function, fullgraph=True, dynamic=False, options=OPTIONS)
+        compiled = config.patch(recompile_limit=MOST_VARIANTS, accumulated_recompile_limit=MOST_VARIANTS)(compiled)
+
+        def fused(*arguments: Any) -> Any:
+            if not self.failed:
+                try:
+                    return compiled(*arguments)
+                except BackendCompilerFailed as error:
+                    self.failed = True
+                    cause = str(error.inner_exception).strip().splitlines()[0]
+                    warnings.warn(f"torch could not compile, so this run is slower: {cause}", RuntimeWarning, 2)
+            return function(*arguments)
+
+        return fused
