@@ -14,6 +14,7 @@ from rkhs_langevin.backends.noise import Stream
 from rkhs_langevin.backends.torch.backend import TorchBackend
 from rkhs_langevin.dynamics.annealing import Annealer
 from rkhs_langevin.dynamics.array_loop import ArrayLoop
+from rkhs_langevin.estimators import latent
 
 ADAPTIVE = [{}, {"temper": True}, {"scheme": "preconditioned", "batch_size": 20}]
 
@@ -174,3 +175,17 @@ def test_runs_in_several_threads_do_not_disturb_each_other(on_torch):
     with ThreadPoolExecutor(4) as pool:
         runs = list(pool.map(lambda seed: run(seed, **on_torch), range(36)))
     np.testing.assert_allclose(runs, [run(seed) for seed in range(36)], atol=1e-12)
+
+
+@pytest.mark.parametrize("kind", [rl.LangevinRegressor, rl.LangevinClassifier])
+def test_the_estimators_agree_with_numpy(kind, on_torch, monkeypatch):
+    monkeypatch.setattr(latent, "EXACT_ROWS", 200)  # so that some rows enter through their sites
+    rng = np.random.default_rng(0)
+    inputs = rng.standard_normal((300, 2))
+    y = np.sin(2 * inputs[:, 0]) + 0.3 * rng.standard_normal(300)
+    y = y if kind is rl.LangevinRegressor else y > 0
+    results = []
+    for device in (None, on_torch["device"]):
+        model = kind(n_modes=20, random_state=0, device=device).fit(inputs, y)
+        results.append([model.outlier_scores_, model.predict(inputs), model.outlier_scores(inputs, y)])
+    np.testing.assert_allclose(*results, atol=1e-5)

@@ -54,6 +54,7 @@ def _parser() -> argparse.ArgumentParser:
     predict.set_defaults(run=_predict)
 
     for command in (fit, predict):
+        command.add_argument("--device", help="cuda or cuda:N, to run the large products on a GPU; needs torch")
         group = command.add_argument_group("reading the table", "Needed only where a message asks for one.")
         for name, field in ReadOptions.model_fields.items():
             many: dict[str, Any] = {"nargs": "+", "action": "extend"} if get_origin(field.annotation) is list else {}
@@ -95,7 +96,7 @@ def _fit(arguments: argparse.Namespace) -> None:
     from rkhs_langevin.report.page import write_page
     from rkhs_langevin.store import load
 
-    choices = arguments.task, arguments.seed, arguments.holdout, arguments.group, arguments.time
+    choices = arguments.task, arguments.seed, arguments.holdout, arguments.group, arguments.time, arguments.device
     summary, suspects = fit_table(
         FitRequest(arguments.table, arguments.target.strip(), _read_options(arguments), *choices), arguments.output
     )
@@ -111,7 +112,9 @@ def _predict(arguments: argparse.Namespace) -> None:
     from rkhs_langevin.datasets.spreadsheet import write_csv
     from rkhs_langevin.estimators.predicting import predict_table
 
-    predictions, notes = predict_table(arguments.model, arguments.table, _read_options(arguments), arguments.level)
+    predictions, notes = predict_table(
+        arguments.model, arguments.table, _read_options(arguments), arguments.level, arguments.device
+    )
     write_csv(predictions, arguments.output)
     print(*notes, f"Wrote {len(predictions):,} predictions to {arguments.output}.", sep="\n")
 

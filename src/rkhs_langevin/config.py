@@ -149,6 +149,9 @@ class ComputeConfig(Section):
     device: str | None = Field(
         None, pattern=r"^(cpu|cuda(:\d+)?)$", description="For torch: `cpu`, or `cuda` (the default)."
     )
+    compile: bool | None = Field(
+        None, description="For torch: whether to fuse the step; by default, if the run is long enough to repay that."
+    )
     threads: Count | None = Field(None, ge=1, le=1024, description="Of each job; by default from its size.")
     checkpoint_seconds: Number = Field(300.0, ge=0, description="Time between checkpoints.")
 
@@ -158,6 +161,8 @@ class ComputeConfig(Section):
             self.device = self.device or "cuda"
         elif self.device not in (None, "cpu"):
             raise ValueError(f"`device: {self.device}` needs `backend: torch`")
+        elif self.compile is not None:
+            raise ValueError("`compile` needs `backend: torch`")
         return self
 
 

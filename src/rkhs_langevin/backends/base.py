@@ -3,7 +3,8 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from contextlib import AbstractContextManager, nullcontext
-from typing import Any, NamedTuple
+from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -14,7 +15,8 @@ from rkhs_langevin.backends.products import PackedMatrix
 from rkhs_langevin.errors import InputError, unknown
 
 
-class Loop(NamedTuple):
+@dataclass(frozen=True)
+class Loop:
     """A loop as three pure functions of arrays, so that one recording of each serves any number of repeats."""
 
     begin: Callable[..., tuple[Any, Any]]  # inputs → (constants, state)

@@ -100,7 +100,8 @@ class Hamiltonian:
         controls = Controls(*stacked[:, :, None])
         columns = [xp.tan(controls.angle / 2), xp.sin(controls.angle), controls.heat, controls.allowance]
         kick, drift, heat, allowance = (converted_like(column, start.v) for column in columns)
-        noise = self.normals.at(Stream.STEP, number, (1, *start.v.shape))[0]
+        chains, modes = start.v.shape
+        noise = self.normals.at(Stream.STEP, number, (1, chains, modes))[0]
         noise = noise * converted_like(xp.sqrt(controls.temperature), noise)
         inverse = 1 / (1 + heat * metric.curvatures)
         constants = _Constants(start, noise, metric, inverse, kick, drift, heat, allowance)

@@ -21,8 +21,13 @@ from rkhs_langevin.limits import MAX_LANDMARKS, require_memory
 class LangevinEstimator(BaseEstimator):
     latents_: list[Latent]
 
-    def __init__(self, loss: str = "robust", n_modes: int | None = None, random_state: Any = None) -> None:
-        self.loss, self.n_modes, self.random_state = loss, n_modes, random_state
+    def __init__(
+        self, loss: str = "robust", n_modes: int | None = None, random_state: Any = None, device: str | None = None
+    ) -> None:
+        self.loss = loss
+        self.n_modes = n_modes
+        self.random_state = random_state
+        self.device = device
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()

@@ -36,6 +36,7 @@ class LangevinClassifier(ClassifierMixin, LangevinEstimator):
 
     loss: "robust" (probit, with flipped labels), "logistic", "savage" or "sigmoid".
     n_modes: kernel modes to keep; by default as many as the data can inform.
+    device: "cuda" runs the large products and the sampler on a GPU, through torch.
 
     Several classes are each fitted against the rest. After `fit`, `outlier_scores_` holds each training
     row's probability of carrying a wrong label.
@@ -54,7 +55,7 @@ class LangevinClassifier(ClassifierMixin, LangevinEstimator):
         rows, merged = self._training_rows(frame, codes.astype(float), weights, seed)
         recipe = Recipe(Labels(), substitute=SUBSTITUTES.get(self.loss))
         fits = [
-            fit_latent(rows._replace(y=np.where(rows.y == code, 1.0, -1.0)), recipe, self.n_modes, seed)
+            fit_latent(rows._replace(y=np.where(rows.y == code, 1.0, -1.0)), recipe, self.n_modes, seed, self.device)
             for code in ([1] if len(self.classes_) == 2 else range(len(self.classes_)))
         ]
         self.latents_, self.sharpness_ = [fit[0] for fit in fits], 1.0
@@ -83,7 +84,7 @@ class LangevinClassifier(ClassifierMixin, LangevinEstimator):
         return flat.reshape(-1, n_samples, len(self.classes_)).transpose(0, 2, 1)
 
     def _moments(self, inputs: np.ndarray) -> Moments:
-        return [latent.moments(inputs) for latent in self.latents_]
+        return [latent.moments(inputs, self.device) for latent in self.latents_]
 
     def _probabilities(self, moments: Moments, flipped: bool = True) -> np.ndarray:
         flips = np.array([latent.outcome.flip if flipped else 1e-12 for latent in self.latents_])

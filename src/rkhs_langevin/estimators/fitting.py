@@ -37,6 +37,7 @@ class FitRequest:
     share: float = 0.2
     group: str | None = None
     time: str | None = None
+    device: str | None = None
 
 
 def fit_table(request: FitRequest, output: PathLike, **attrs: Any) -> tuple[dict[str, Any], pd.DataFrame]:
@@ -58,7 +59,7 @@ def fit_table(request: FitRequest, output: PathLike, **attrs: Any) -> tuple[dict
         if task == "classification"
         else LangevinRegressor("poisson" if task == "counts" else "robust")
     )
-    estimator.set_params(random_state=request.seed)
+    estimator.set_params(random_state=request.seed, device=request.device)
     groups: dict[str, xr.Dataset] = {}
     errors: dict[str, float] = {}
     used = np.ones(len(y), bool)

@@ -7,13 +7,15 @@ from typing import Any
 
 import numpy as np
 
+from rkhs_langevin.backends.base import Backend, make_backend
+from rkhs_langevin.backends.primitives import namespace
 from rkhs_langevin.backends.threads import thread_limit
 from rkhs_langevin.errors import ConvergenceWarning
 from rkhs_langevin.estimators.hyperparameters import learn
 from rkhs_langevin.estimators.likelihoods import Errors, Likelihood
 from rkhs_langevin.estimators.prior import Prior
 from rkhs_langevin.estimators.sites import Rows, Sites
-from rkhs_langevin.estimators.summary import BLOCK_ROWS, Summary, gaussian
+from rkhs_langevin.estimators.summary import BLOCK_ROWS, Summary
 from rkhs_langevin.models.linear import LinearModel
 from rkhs_langevin.models.problem import Problem
 from rkhs_langevin.sampling.sample import sample
@@ -33,6 +35,15 @@ SAMPLER: dict[str, Any] = {
 }
 
 
+def backend_on(device: str | None) -> Backend:
+    """NumPy without a device, and torch with one."""
+    return make_backend(_library(device), "float64", device)
+
+
+def _library(device: str | None) -> str:
+    return "numpy" if device is None else "torch"
+
+
 @dataclass
 class Latent:
     prior: Prior
@@ -41,20 +52,26 @@ class Latent:
     draws: np.ndarray  # (draws, modes)
     diagnostics: dict[str, float]
 
-    def moments(self, inputs: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    def moments(self, inputs: np.ndarray, device: str | None = None) -> tuple[np.ndarray, np.ndarray]:
         """The posterior mean and variance at `inputs`. The variance includes the modes left out."""
+        backend = backend_on(device)
+        basis = self.basis.on(backend)
+        draws = backend.put(self.draws)
+        xp = namespace(draws)
         mean, variance = np.empty((2, len(inputs)))
         for start in range(0, len(inputs), BLOCK_ROWS):
             block = slice(start, start + BLOCK_ROWS)
-            features = self.basis(inputs[block])
-            values = features @ self.draws.T
-            mean[block] = values.mean(1)
-            variance[block] = values.var(1) + np.maximum(self.prior.variance - np.vecdot(features, features), 1e-12)
+            features = basis(inputs[block])
+            values = features @ draws.T
+            left_out = (self.prior.variance - xp.linalg.vecdot(features, features)).clip(min=1e-12)
+            mean[block], variance[block] = backend.get(values.mean(1), xp.var(values, 1, correction=0) + left_out)
         return mean, variance
 
-    def mean(self, inputs: np.ndarray) -> np.ndarray:
+    def mean(self, inputs: np.ndarray, device: str | None = None) -> np.ndarray:
+        backend = backend_on(device)
         collapsed = self.basis.coefficients @ self.draws.mean(0)[:, None]
-        return LandmarkBasis(self.prior, self.basis.landmarks, collapsed)(inputs)[:, 0]
+        (values,) = backend.get(LandmarkBasis(self.prior, self.basis.landmarks, collapsed).on(backend)(inputs))
+        return values[:, 0]
 
     def functions(self, inputs: np.ndarray, count: int, rng: np.random.Generator) -> np.ndarray:
         """Joint draws (inputs, count), with the modes left out drawn from their prior."""
@@ -72,15 +89,19 @@ class Recipe:
     substitute: Callable[[Any], Likelihood] | None = None  # from the learned likelihood to the loss sampled under
 
 
-def fit_latent(rows: Rows, recipe: Recipe, n_modes: int | None, seed: int) -> tuple[Latent, np.ndarray, np.ndarray]:
+def fit_latent(
+    rows: Rows, recipe: Recipe, n_modes: int | None, seed: int, device: str | None
+) -> tuple[Latent, np.ndarray, np.ndarray]:
     """The latent function, and each row's leave-one-out mean and variance."""
+    backend = backend_on(device)
     with thread_limit(None):
         prior, likelihood, screen, sites = learn(rows, recipe.likelihood, recipe.errors if recipe.screened else None)
     count, tuned_on = len(rows.y), len(sites.shift)
     copies = (rows.weights / rows.counts)[:tuned_on]
     spectrum = _spectrum(prior, rows, float(np.mean(sites.precision * copies)), n_modes, seed)
-    with thread_limit(None):
-        summary = Summary(spectrum, prior.variance, rows, Sites(sites.precision * copies, sites.shift * copies))
+    with thread_limit(None), backend.running():
+        known = Sites(sites.precision * copies, sites.shift * copies)
+        summary = Summary(spectrum, prior.variance, rows, known, backend)
         for sweep in range(8):
             moved = summary.sweep(likelihood, screen, 0.7, TUNING_ROWS)
             if count > tuned_on and 0 < sweep < 4:  # more rows, and fewer modes, than the search had
@@ -93,7 +114,7 @@ def fit_latent(rows: Rows, recipe: Recipe, n_modes: int | None, seed: int) -> tu
             summary.sweep(sampled, screen, 0.7, TUNING_ROWS)
         for _ in range(2 if count > TUNING_ROWS else 0):
             summary.sweep(sampled, screen, 1.0, count)
-        draws, diagnostics = _sample(summary, sampled, seed)
+        draws, diagnostics = _sample(summary, sampled, seed, device)
         outcome = summary.refit(screen or recipe.errors or likelihood, TUNING_ROWS)
     variance = summary.variance + summary.truncated
     if isinstance(outcome, Errors):
@@ -118,27 +139,27 @@ def _spectrum(prior: Prior, rows: Rows, precision: float, n_modes: int | None, s
     )
 
 
-def _sample(summary: Summary, likelihood: Likelihood, seed: int) -> tuple[np.ndarray, dict[str, float]]:
+def _sample(
+    summary: Summary, likelihood: Likelihood, seed: int, device: str | None
+) -> tuple[np.ndarray, dict[str, float]]:
     """Exact sampling given the rows whose latent value is least certain.
 
     Where that value is pinned down, a row's likelihood is Gaussian over all that matters, so its site is as good.
     """
     chosen = np.sort(np.argsort(-summary.variance, kind="stable")[:EXACT_ROWS])
     rows, (loss, factor) = summary.rows.take(chosen), likelihood.sampler_loss()
-    features = summary.spectrum.features(rows.inputs, gamma=1)
-    start, offsets = (
-        gaussian(summary.precision, summary.shift)[1],
-        np.full(len(chosen), getattr(likelihood, "offset", 0.0)),
-    )
+    on_device = summary.features(rows.inputs)
+    (features,) = summary.backend.get(on_device)
+    _, start = summary.posterior()
+    offsets = np.full(len(chosen), getattr(likelihood, "offset", 0.0))
     if partial := len(chosen) < len(summary.mean):
-        root, centre = summary.without(chosen, features)
+        root, centre = summary.without(chosen, on_device)
         features, offsets, start = (features @ root, offsets + features @ centre, np.linalg.solve(root, start - centre))
     model = LinearModel(features, rows.y, loss, weights=factor * rows.weights * summary.trust[chosen], offsets=offsets)
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", ConvergenceWarning)  # the estimator warns, in its own terms
-        run = sample(
-            Problem(model, np.ones(len(start)), 1 / len(chosen)), len(chosen), init=start, seed=seed, **SAMPLER
-        )
+        problem = Problem(model, np.ones(len(start)), 1 / len(chosen))
+        run = sample(problem, len(chosen), init=start, seed=seed, backend=_library(device), device=device, **SAMPLER)
     every = run["posterior"]["x"].values.reshape(-1, len(start))
     draws = every[np.linspace(0, len(every) - 1, min(len(every), KEPT_DRAWS)).astype(int)]
     draws += every.mean(0) - draws.mean(0)

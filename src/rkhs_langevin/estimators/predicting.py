@@ -13,11 +13,12 @@ from rkhs_langevin.store import json_attr, load
 
 
 def predict_table(
-    model_file: PathLike, path: PathLike, options: ReadOptions, level: float
+    model_file: PathLike, path: PathLike, options: ReadOptions, level: float, device: str | None = None
 ) -> tuple[pd.DataFrame, list[str]]:
     """A row for each of the table's rows, in order; and notes on how the table was read."""
     tree = load(model_file, "model")
     model, target = (estimator_from(tree), json_attr(tree, "summary")["target"] if "summary" in tree.attrs else "")
+    model.set_params(device=device)
     classifies, columns = isinstance(model, LangevinClassifier), model.encoder_.columns
     kinds = {column.name: column.kind for column in columns} | {target: "category" if classifies else "number"}
     table = read_table(path, options, expect=kinds, kinds=kinds)

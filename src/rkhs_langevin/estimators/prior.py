@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from rkhs_langevin.backends.primitives import Array
 from rkhs_langevin.spectra.kernels import Matern
 
 CONSTANT = 1.0  # the prior variance of the offset
@@ -18,7 +19,7 @@ class Prior:
     def variance(self) -> float:
         return self.amplitude**2 + CONSTANT
 
-    def __call__(self, a: np.ndarray, b: np.ndarray) -> np.ndarray:
+    def __call__(self, a: Array, b: Array) -> Array:
         return self.amplitude**2 * Matern(self.length_scales, 1.5)(a, b) + CONSTANT
 
     def with_gradient(self, inputs: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -33,6 +33,7 @@ class LangevinRegressor(RegressorMixin, LangevinEstimator):
 
     loss: "robust" (Student-t noise with a share of outliers), "squared", "welsch", "tukey", or "poisson" for counts.
     n_modes: kernel modes to keep; by default as many as the data can inform.
+    device: "cuda" runs the large products and the sampler on a GPU, through torch.
 
     After `fit`, `outlier_scores_` holds each training row's probability of being an outlier. Standard
     deviations, intervals and densities describe a new, uncorrupted observation.
@@ -45,7 +46,7 @@ class LangevinRegressor(RegressorMixin, LangevinEstimator):
         rows, merged = self._training_rows(frame, y, weights, seed)
         recipe = self._recipe(rows.y)
         rows = rows._replace(y=self._standard(rows.y))
-        latent, mean, variance = fit_latent(rows, recipe, self.n_modes, seed)
+        latent, mean, variance = fit_latent(rows, recipe, self.n_modes, seed, self.device)
         self.latents_ = [latent]
         self._finish_fit(latent.outcome.suspicion(rows.y, mean, variance)[merged], frame, y, weights)
         return self
@@ -55,7 +56,7 @@ class LangevinRegressor(RegressorMixin, LangevinEstimator):
             prediction = self.predict_summary(X, [])
             return prediction[:2] if return_std else prediction.mean
         inputs = self._inputs(X)
-        return self._original(self.latents_[0].mean(inputs))
+        return self._original(self.latents_[0].mean(inputs, self.device))
 
     def predict_interval(self, X: Any, level: float = 0.9) -> tuple[np.ndarray, np.ndarray]:
         """The ends of the central interval that holds a new observation with probability `level`."""
@@ -67,7 +68,7 @@ class LangevinRegressor(RegressorMixin, LangevinEstimator):
         if not all(0 < level < 1 for level in levels):
             raise InputError(f"an interval's level must lie between 0 and 1, not {levels[0]!r}")
         inputs = self._inputs(X)
-        moments, outcome = self.latents_[0].moments(inputs), self.latents_[0].outcome
+        moments, outcome = self.latents_[0].moments(inputs, self.device), self.latents_[0].outcome
         mean, deviation = outcome.moments(*moments)
         ends = (np.array([outcome.quantile((1 + side * level) / 2, *moments) for level in levels]) for side in (-1, 1))
         return Prediction(self._original(mean), deviation * self.y_width_, *map(self._original, ends))
@@ -75,7 +76,9 @@ class LangevinRegressor(RegressorMixin, LangevinEstimator):
     def log_predictive_density(self, X: Any, y: Any) -> np.ndarray:
         inputs = self._inputs(X)
         y, (latent,) = finite_array("y", y, (len(inputs),)), self.latents_
-        return latent.outcome.log_density(self._standard(y), *latent.moments(inputs)) - np.log(self.y_width_)
+        return latent.outcome.log_density(self._standard(y), *latent.moments(inputs, self.device)) - np.log(
+            self.y_width_
+        )
 
     def outlier_scores(self, X: Any, y: Any) -> np.ndarray:
         """The probability that each new row's target is an outlier."""
@@ -89,7 +92,7 @@ class LangevinRegressor(RegressorMixin, LangevinEstimator):
         return np.exp(draws + outcome.offset) if isinstance(outcome, Counts) else self._original(draws)
 
     def _suspicion(self, inputs: np.ndarray, y: np.ndarray) -> np.ndarray:
-        return self.latents_[0].outcome.suspicion(self._standard(y), *self.latents_[0].moments(inputs))
+        return self.latents_[0].outcome.suspicion(self._standard(y), *self.latents_[0].moments(inputs, self.device))
 
     def _recipe(self, y: np.ndarray) -> Recipe:
         """Also sets the target's centre and width."""

@@ -6,9 +6,12 @@ from typing import Any
 import numpy as np
 from scipy import linalg
 
-from rkhs_langevin.backends.products import multiply, pack
+from rkhs_langevin.backends.base import Backend
+from rkhs_langevin.backends.primitives import Array, namespace
+from rkhs_langevin.backends.products import PackedMatrix
 from rkhs_langevin.estimators.likelihoods import Errors, GaussianNoise, Likelihood
 from rkhs_langevin.estimators.sites import Rows, Sites
+from rkhs_langevin.spectra.landmarks import LandmarkBasis
 from rkhs_langevin.spectra.spectrum import Spectrum
 
 BLOCK_ROWS = 4096
@@ -18,34 +21,48 @@ KEPT_NUMBERS = 8e7  # features are kept up to this many numbers, and computed an
 class Summary:
     """A Gaussian over the whitened coefficients, from their prior and every row's site."""
 
-    def __init__(self, spectrum: Spectrum, prior_variance: float, rows: Rows, known: Sites) -> None:
-        """`known` holds first sites for the leading rows. The others join in the first sweep that reaches them."""
-        self.spectrum, self.prior_variance, self.rows, count = spectrum, prior_variance, rows, len(rows.y)
+    def __init__(self, spectrum: Spectrum, prior_variance: float, rows: Rows, known: Sites, backend: Backend) -> None:
+        """`known` holds first sites for the leading rows. The others join in the first sweep that reaches them.
+
+        Features and their products stay on the backend's device. What belongs to single rows is on the host.
+        """
+        assert isinstance(spectrum.basis, LandmarkBasis)
+        self.backend = backend
+        self.basis = spectrum.basis.on(backend)
+        self.prior_sd = backend.put(spectrum.eigenvalues**0.5)
+        self.prior_variance = prior_variance
+        self.rows = rows
+        count = len(rows.y)
         self.sites = Sites(*(np.pad(array, (0, count - len(array))) for array in (known.precision, known.shift)))
         # Each row's leave-one-out mean and variance, and the variance of the modes left out.
         self.mean, self.variance, self.truncated = np.zeros((3, count))
         self.trust = np.ones(count)  # the probability that a row is no gross outlier
-        self.kept: dict[int, np.ndarray] = {}
-        self.precision, self.shift = np.eye(spectrum.n_modes), np.zeros(spectrum.n_modes)
+        self.kept: dict[int, Array] = {}
+        self._forget_sites()
         for block, features in self._blocks(len(known.shift)):
             self._add(features, self.sites.take(block))
 
     def sweep(self, likelihood: Likelihood, screen: Errors | None, step: float, limit: int) -> float:
         """Refine the sites of the first `limit` rows. Returns how far their predictions moved, in sd."""
-        root, centre = gaussian(self.precision, self.shift)
-        panels, before = pack(root, float), self.mean[:limit].copy()
-        self.precision, self.shift = np.eye(len(centre)), np.zeros(len(centre))
+        backend = self.backend
+        vecdot = namespace(self.shift).linalg.vecdot
+        host_root, host_centre = self.posterior()
+        root = backend.matrix(host_root)
+        centre = backend.put(host_centre)
+        before = self.mean[:limit].copy()
+        self._forget_sites()
         for block, features in self._blocks(limit):
-            rows, sites, whitened = (
-                self.rows.take(block),
-                self.sites.take(block),
-                multiply(features, panels, len(centre)),
+            rows = self.rows.take(block)
+            sites = self.sites.take(block)
+            whitened = features @ root
+            mean, variance, in_modes = backend.get(
+                features @ centre, vecdot(whitened, whitened), vecdot(features, features)
             )
             # Copies of a row leave together, or they would vouch for each other and the noise would look too small.
             share = 1 / np.maximum(rows.counts if isinstance(likelihood, GaussianNoise) else rows.weights, 1)
-            cavity = sites.cavity(features @ centre, np.vecdot(whitened, whitened), share)
+            cavity = sites.cavity(mean, variance, share)
             self.mean[block], self.variance[block] = cavity
-            self.truncated[block] = np.maximum(self.prior_variance - np.vecdot(features, features), 0)
+            self.truncated[block] = np.maximum(self.prior_variance - in_modes, 0)
             if screen:
                 self.trust[block] = screen.trust(rows.y, cavity[0], cavity[1] + self.truncated[block])
             sites.update(
@@ -63,27 +80,48 @@ class Summary:
             return model.refitted(y, mean, variance, counts * self.trust[:limit], calibrate=False)
         return model.refitted(y, mean, variance + self.truncated[:limit], counts)
 
-    def without(self, chosen: np.ndarray, features: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """The root of the covariance, and the mean, with the sites of the `chosen` rows taken out."""
-        sites = self.sites.take(chosen)
-        return gaussian(self.precision - _gram(features, sites.precision), self.shift - sites.shift @ features)
+    def features(self, inputs: np.ndarray) -> Array:
+        """Of the whitened coefficients, on the device."""
+        values = self.basis(inputs)
+        values *= self.prior_sd
+        return values
 
-    def _add(self, features: np.ndarray, sites: Sites) -> None:
-        self.precision += _gram(features, sites.precision)
-        self.shift += sites.shift @ features
+    def posterior(self) -> tuple[np.ndarray, np.ndarray]:
+        """The root of the covariance, and the mean."""
+        return gaussian(*self.backend.get(self.precision, self.shift))
 
-    def _blocks(self, limit: int) -> Iterator[tuple[slice, np.ndarray]]:
+    def without(self, chosen: np.ndarray, features: Array) -> tuple[np.ndarray, np.ndarray]:
+        """The `posterior` with the sites of the `chosen` rows taken out."""
+        precision, shift = self._natural_parameters(features, self.sites.take(chosen))
+        return gaussian(*self.backend.get(self.precision - precision, self.shift - shift))
+
+    def _forget_sites(self) -> None:
+        self.precision = self.backend.put(np.eye(len(self.prior_sd)))
+        self.shift = self.backend.put(np.zeros(len(self.prior_sd)))
+
+    def _add(self, features: Array, sites: Sites) -> None:
+        precision, shift = self._natural_parameters(features, sites)
+        self.precision += precision
+        self.shift += shift
+
+    def _natural_parameters(self, features: Array, sites: Sites) -> tuple[Array, Array]:
+        """What these rows' sites add to the precision and the shift."""
+        return _gram(features, self.backend.put(sites.precision)), self.backend.put(sites.shift) @ features
+
+    def _blocks(self, limit: int) -> Iterator[tuple[slice, Array]]:
         for start in range(0, min(limit, len(self.mean)), BLOCK_ROWS):
             block, features = slice(start, start + BLOCK_ROWS), self.kept.get(start)
             if features is None:
-                features = self.spectrum.features(self.rows.inputs[block], gamma=1)
-                if start * self.spectrum.n_modes < KEPT_NUMBERS:
+                features = self.features(self.rows.inputs[block])
+                if start * len(self.prior_sd) < KEPT_NUMBERS:
                     self.kept[start] = features
             yield block, features
 
 
-def _gram(features: np.ndarray, weights: np.ndarray) -> np.ndarray:
-    return multiply(np.multiply(features.T, weights, order="C"), pack(features, float), features.shape[1])
+def _gram(features: Array, weights: Array) -> Array:
+    if namespace(features) is np:
+        return np.multiply(features.T, weights, order="C") @ PackedMatrix(features, features.dtype)
+    return (features.T * weights) @ features
 
 
 def gaussian(precision: np.ndarray, shift: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from rkhs_langevin.backends.primitives import Array, exp, namespace, sqrt
 from rkhs_langevin.checks import positive
 from rkhs_langevin.errors import InputError
 
@@ -20,26 +21,32 @@ class Stationary:
         for scale in np.ravel(self.length_scale):
             positive("length_scale", scale)
 
-    def profile(self, squared_distance: np.ndarray) -> np.ndarray:
+    def profile(self, squared_distance: Array) -> Array:
         raise NotImplementedError
 
-    def __call__(self, a: np.ndarray, b: np.ndarray) -> np.ndarray:
+    def __call__(self, a: Array, b: Array) -> Array:
         return self.profile(self.squared_distances(a, b))
 
-    def squared_distances(self, a: np.ndarray, b: np.ndarray) -> np.ndarray:
+    def squared_distances(self, a: Array, b: Array) -> Array:
         if np.size(self.length_scale) not in (1, a.shape[1]):
             raise InputError(f"{np.size(self.length_scale)} length scales do not fit {a.shape[1]} inputs")
-        centre = np.median(b[:: 1 + len(b) // 16], axis=0)
-        a, b = (a - centre) / self.length_scale, (b - centre) / self.length_scale
+        xp = namespace(a)
+        scales = xp.asarray(np.array(self.length_scale, float), device=a.device)
+        sample = b[:: 1 + len(b) // 16]
+        centre = np.median(sample, axis=0) if xp is np else sample.median(0).values
+        a = (a - centre) / scales
+        b = (b - centre) / scales
         # Shrinking the norms by their rounding error makes equal points exactly zero apart.
-        norms_a, norms_b = (np.vecdot(z, z) * (1 - 1e-14) for z in (a, b))
-        squares = np.column_stack([a, norms_a, np.ones(len(a))]) @ np.vstack([-2 * b.T, np.ones(len(b)), norms_b])
-        return np.maximum(squares, 0, out=squares)
+        norms_a, norms_b = (xp.linalg.vecdot(z, z) * (1 - 1e-14) for z in (a, b))
+        left = xp.column_stack([a, norms_a, xp.ones_like(norms_a)])
+        right = xp.vstack([-2 * b.T, xp.ones_like(norms_b), norms_b])
+        squares = left @ right
+        return xp.clip(squares, min=0, out=squares)
 
 
 class RBF(Stationary):
-    def profile(self, squared_distance: np.ndarray) -> np.ndarray:
-        return np.exp(-0.5 * squared_distance)
+    def profile(self, squared_distance: Array) -> Array:
+        return exp(-0.5 * squared_distance)
 
 
 @dataclass(frozen=True, eq=False)
@@ -51,10 +58,10 @@ class Matern(Stationary):
         if positive("nu", self.nu) > 20:
             raise InputError("nu must be at most 20; beyond that, use the RBF kernel")
 
-    def profile(self, squared_distance: np.ndarray) -> np.ndarray:
-        r = np.sqrt(2 * self.nu * squared_distance)
+    def profile(self, squared_distance: Array) -> Array:
+        r = sqrt(2 * self.nu * squared_distance)
         if self.nu in (0.5, 1.5, 2.5):
-            return np.exp(-r) * (1 if self.nu == 0.5 else 1 + r if self.nu == 1.5 else 1 + r + r * r / 3)
+            return exp(-r) * (1 if self.nu == 0.5 else 1 + r if self.nu == 1.5 else 1 + r + r * r / 3)
         from scipy.special import kv
 
         r = np.clip(r, 1e-12, 700)

@@ -9,6 +9,8 @@ from typing import Any
 import numpy as np
 from scipy import linalg
 
+from rkhs_langevin.backends.base import Backend, NumpyBackend
+from rkhs_langevin.backends.primitives import Array, namespace
 from rkhs_langevin.backends.products import GROUP, multiply, pack
 from rkhs_langevin.backends.threads import in_shares, thread_limit
 from rkhs_langevin.checks import finite_array, whole
@@ -18,6 +20,7 @@ from rkhs_langevin.spectra.spectrum import Spectrum, as_inputs
 
 Kernel = Callable[[np.ndarray, np.ndarray], np.ndarray]
 BLOCK_ENTRIES = 2**17  # of the kernel matrix at a time, to stay in cache
+DEVICE_BLOCK_ENTRIES = 2**24  # the same on a GPU: enough to fill it, in about a gigabyte
 
 
 @dataclass(frozen=True, eq=False)
@@ -44,6 +47,20 @@ class LandmarkBasis:
         with thread_limit(None):
             in_shares(fill, len(inputs), len(inputs) * len(self.landmarks) * (out.shape[1] + 200))
         return out
+
+    def on(self, backend: Backend) -> Callable[[np.ndarray], Array]:
+        """This basis with its values computed and left on the backend's device. The kernel must take its arrays."""
+        if isinstance(backend, NumpyBackend):
+            return self
+        landmarks = backend.put(self.landmarks)
+        coefficients = backend.matrix(self.coefficients)
+        rows = max(1, DEVICE_BLOCK_ENTRIES // len(landmarks))
+
+        def values(inputs: np.ndarray) -> Array:
+            blocks = backend.put(inputs).split(rows)
+            return namespace(landmarks).concatenate([self.kernel(block, landmarks) @ coefficients for block in blocks])
+
+        return values
 
     def __getstate__(self) -> dict[str, Any]:
         return {name: value for name, value in vars(self).items() if name != "_panels"}  # packed for this processor

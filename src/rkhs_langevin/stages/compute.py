@@ -24,6 +24,7 @@ def computing(task: Task, config: ComputeConfig) -> Iterator[dict[str, Any]]:
         chosen = {"seed": config.seed, "dtype": config.dtype, "backend": config.backend, "device": device}
         yield {
             **chosen,
+            "compile": config.compile,
             "threads": task.threads,
             "progress": True,
             "checkpoint": folder,

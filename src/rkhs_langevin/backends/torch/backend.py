@@ -77,10 +77,10 @@ class TorchBackend(Backend):
             with self.recorder.running() if self.recorder else nullcontext():
                 yield
         except torch.OutOfMemoryError as error:
-            precision = ", or use dtype='float32'" if self.dtype == np.float64 else ""
             raise InputError(
                 f"{self.device} ran out of memory. It holds the features, and a few numbers for each chain and row: "
-                f"lower chains (first_chain lets you run them in parts), or set or lower batch_size{precision}"
+                "lower chains (first_chain lets you run them in parts) or n_modes, "
+                "set a small batch_size, or use float32"
             ) from error
 
     def fused(self, function: Any) -> Any:
@@ -90,9 +90,9 @@ class TorchBackend(Backend):
         return Replayed(self.recorder, function) if self.recorder else function
 
     def looped(self, loop: Loop) -> Callable[..., Any]:
-        if not self.recorder:
-            return Loop._make(map(self.fused, loop))
-        return ReplayedLoop(self.recorder, Loop._make(map(self.fused, in_place(loop))))
+        loop = in_place(loop) if self.recorder else loop
+        loop = Loop(self.fused(loop.begin), self.fused(loop.repeat), self.fused(loop.finish))
+        return ReplayedLoop(self.recorder, loop) if self.recorder else loop
 
 
 def _present(name: str) -> torch.device:
