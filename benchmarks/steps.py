@@ -41,7 +41,7 @@ def peak_flops():
     """float32 operations per second of a loop of nothing but multiply-adds, on every core."""
     from rkhs_langevin.backends.lanes import PANEL_BYTES
 
-    kernel, repeats = (compile_kernel(_multiply_adds, types.none(array_type("f", 1), types.int64), "peak"), 30_000_000)
+    kernel, repeats = (compile_kernel(_multiply_adds, types.none(array_type("f", 1), types.int64)), 30_000_000)
     seconds = min(
         timed(in_shares, lambda _: kernel(np.full(64, 0.5, "f"), repeats), thread_count(), 1e12)[1] for _ in range(3)
     )

@@ -63,11 +63,11 @@ def signatures(dtype: np.dtype) -> tuple[Any, Any, Any]:
 
 @cache
 def model_kernel(function: Callable[..., None], dtype: np.dtype) -> Any:
-    return _pointer(compile_kernel(function, signatures(dtype)[2].signature, dtype.name))
+    return _pointer(compile_kernel(function, signatures(dtype)[2].signature))
 
 
 @cache
-def loss_kernel(name: str, value: Any, slope: Any, n_parameters: int, dtype: np.dtype) -> Any:
+def loss_kernel(value: Any, slope: Any, n_parameters: int, dtype: np.dtype) -> Any:
     formula(value), formula(slope)
 
     def apply_loss(u: Array, y: Array, weights: Array, parameters: Array, scale: float, with_value: bool) -> float:
@@ -82,7 +82,7 @@ def loss_kernel(name: str, value: Any, slope: Any, n_parameters: int, dtype: np.
             store(u, i, scale * load(weights, i) * slope(load(u, i), load(y, i), *fixed))
         return scale * result
 
-    return _pointer(compile_kernel(apply_loss, signatures(dtype)[0].signature, f"{name}_{dtype.name}"))
+    return _pointer(compile_kernel(apply_loss, signatures(dtype)[0].signature))
 
 
 def _pointer(kernel: Any) -> Any:

@@ -109,13 +109,13 @@ def _batch_block(out: Array, seed: int, first_chain: int, first_step: int, unifo
 
 @cache
 def _normal_kernel(dtype: np.dtype) -> Any:
-    return compile_kernel(_normal_block, types.none(array_type(dtype, 3), *[types.int64] * 5), dtype.name)
+    return compile_kernel(_normal_block, types.none(array_type(dtype, 3), *[types.int64] * 5))
 
 
 @cache
 def _batch_kernel() -> Any:
     scratch = array_type(float, 1), array_type(bool, 1)
-    return compile_kernel(_batch_block, types.none(array_type(np.int32, 3), *[types.int64] * 3, *scratch), "rows")
+    return compile_kernel(_batch_block, types.none(array_type(np.int32, 3), *[types.int64] * 3, *scratch))
 
 
 class NormalSource(Protocol):

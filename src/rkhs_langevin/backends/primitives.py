@@ -6,10 +6,9 @@ from collections.abc import Callable
 from typing import Any
 
 import numpy as np
-from numba.extending import overload
 
 from rkhs_langevin.backends import lanes
-from rkhs_langevin.backends.compiler import OPTIONS, formula
+from rkhs_langevin.backends.compiler import compiled_as, formula
 
 Array = Any  # a NumPy array, a torch tensor, or lanes
 
@@ -80,10 +79,6 @@ def sigmoid(x: Array) -> Array:
     return where(x < 0, small, 1.0) / (1 + small)
 
 
-def _on_lanes(primitive: Any) -> Callable[[Any], Any]:
-    return overload(primitive, jit_options={"forceinline": True, **OPTIONS}, strict=False)
-
-
 def _polynomial(ascending: Any) -> Callable[[Array], Array]:
     leading, second, *others = (float(c) for c in reversed(list(ascending)))
     rest = tuple(others)
@@ -102,17 +97,17 @@ def _by_precision(x: Any, single: Any, double: Any) -> Any:
     return single if x.dtype.bitwidth == 32 else double
 
 
-@_on_lanes(sqrt)
+@compiled_as(sqrt)
 def _sqrt(x: Any) -> Any:
     return lambda x: lanes.root(x)
 
 
-@_on_lanes(where)
+@compiled_as(where)
 def _where(condition: Any, yes: Any, no: Any) -> Any:
     return lambda condition, yes, no: lanes.select(condition, yes, no)
 
 
-@_on_lanes(exp)
+@compiled_as(exp)
 def _exp(x: Any) -> Any:
     series = _polynomial(1 / math.factorial(k) for k in range(_by_precision(x, 7, 13)))
     # Results become zero well above the subnormal range, where some processors slow down a hundredfold.
@@ -126,7 +121,7 @@ def _exp(x: Any) -> Any:
     return implementation
 
 
-@_on_lanes(log)
+@compiled_as(log)
 def _log(x: Any) -> Any:
     artanh_series = _polynomial(2 / (2 * k + 1) for k in range(_by_precision(x, 5, 10)))
 
@@ -139,7 +134,7 @@ def _log(x: Any) -> Any:
     return implementation
 
 
-@_on_lanes(log1p)
+@compiled_as(log1p)
 def _log1p(x: Any) -> Any:
     def implementation(x: Any) -> Any:
         rounded = 1 + x
@@ -148,7 +143,7 @@ def _log1p(x: Any) -> Any:
     return implementation
 
 
-@_on_lanes(cos_sin)
+@compiled_as(cos_sin)
 def _cos_sin(angle: Any) -> Any:
     terms = range(_by_precision(angle, 7, 11))
     even = _polynomial((-1) ** k / math.factorial(2 * k) for k in terms)
@@ -156,7 +151,7 @@ def _cos_sin(angle: Any) -> Any:
     return lambda angle: (even(angle * angle), angle * odd(angle * angle))
 
 
-@_on_lanes(erfcx)
+@compiled_as(erfcx)
 def _erfcx(x: Any) -> Any:
     # (x + 3) erfcx(x) is smooth in t = (x − 3)/(x + 3), which maps [0, ∞) onto [−1, 1).
     fit = np.polynomial.chebyshev.chebinterpolate(

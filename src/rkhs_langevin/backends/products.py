@@ -112,7 +112,7 @@ def _multiply(left: Array, panels: Array, out: Array) -> None:
 @cache
 def _kernel(dtype: np.dtype) -> Any:
     signature = types.none(array_type(dtype, 2), array_type(dtype, 3), array_type(dtype, 2))
-    return compile_kernel(_multiply, signature, dtype.name)
+    return compile_kernel(_multiply, signature)
 
 
 def multiply(left: np.ndarray, panels: np.ndarray, columns: int) -> np.ndarray:

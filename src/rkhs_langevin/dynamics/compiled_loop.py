@@ -112,7 +112,7 @@ def _loop(scheme: Scheme, dtype: np.dtype) -> Any:
     space = types.NamedTuple([matrix] * 6 + [rows, rows, doubles, doubles, array_type(bool, 1)], Workspace)
     settings = types.NamedTuple([types.float64] * 3 + [types.int64] * 6, Settings)
     arguments = (model, data, model, data, loss, array_type(dtype, 1), state, array_type(dtype, 3), space, settings)
-    return compile_kernel(advance, types.none(*arguments, types.int64, types.int64), f"{scheme.name}_{dtype.name}")
+    return compile_kernel(advance, types.none(*arguments, types.int64, types.int64))
 
 
 class CompiledLoop:

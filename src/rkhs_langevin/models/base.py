@@ -148,7 +148,7 @@ class RowModel(Model):
 
     def _assemble(self, function: Any, dtype: np.dtype, scratch: tuple[int, int], work: float, **arrays: Any) -> Kernel:
         kind, parameters = type(self.loss), self.loss.parameters
-        loss = loss_kernel(kind.__name__, kind.value, kind.slope, len(parameters), dtype)
+        loss = loss_kernel(kind.value, kind.slope, len(parameters), dtype)
         data = KernelData.of(dtype, parameters, y=self.y, weights=self.weights, **arrays)
         return Kernel(model_kernel(function, dtype), loss, data, scratch, work)
 
