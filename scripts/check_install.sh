@@ -1,5 +1,6 @@
 #!/usr/bin/env bash
 # Installs the package in a new environment without torch, and uses it outside the checkout.
+# Numba is the oldest that pyproject.toml allows, which is the one that installs beside PyMC.
 # Usage: scripts/check_install.sh [wheel | git]; set PYTHON to choose the interpreter.
 set -euo pipefail
 checkout=$(cd "$(dirname "$0")/.." && pwd)
@@ -15,8 +16,11 @@ else
   pip wheel --quiet --no-deps --wheel-dir wheel "$checkout"
   package=$(echo wheel/*.whl)
 fi
-pip install --quiet --constraint "$checkout/constraints.txt" "$package"
+floor=$(sed -n 's/.*"numba>=\(.*\)",/\1/p' "$checkout/pyproject.toml")
+grep -vE '^(numba|llvmlite)==' "$checkout/constraints.txt" >constraints.txt
+pip install --quiet --constraint constraints.txt "$package" "numba==$floor" pytest pytest-xdist hypothesis
 python -c "import importlib.util, sys; sys.exit(bool(importlib.util.find_spec('torch')))"
+pytest --quiet -n 2 "$checkout"/tests/test_{noise,compiled_cache}.py
 
 rkhs-langevin init project
 cd project
