@@ -24,10 +24,10 @@ lint: .venv/.test
 
 benchmark-tools: .venv/.benchmark
 
-# Correctness, then speed beside BlackJAX. JAX needs its own CUDA build: pip install "jax[cuda13]".
+# The device against NumPy, then its speed beside BlackJAX. JAX needs its own CUDA build: pip install "jax[cuda13]".
 gpu-check: .venv/.test .venv/.benchmark
-	$(BIN)/pytest tests/test_torch.py tests/test_fixed_step.py --device cuda
-	$(BIN)/python benchmarks/steps.py --device cuda
+	$(BIN)/pytest -n auto --maxprocesses 8 tests/test_torch*.py tests/test_fixed_step.py --device cuda
+	$(BIN)/python benchmarks/gpu.py
 
 .venv/.base: pyproject.toml constraints.txt
 	test -x $(BIN)/python || $(PYTHON) -m venv .venv

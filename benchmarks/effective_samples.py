@@ -34,6 +34,9 @@ POSTERIORS = {
     "power_plant": (rl.losses.StudentT(0.2, 4.0), 128, 1.0),
 }
 NUTS_WARMUP = 200
+# Of each peer's chain. Ten times the warm-up or more, so that the rate is that of sampling and not of warming up.
+FEWEST_DRAWS = 2000
+MOST_DRAWS = 5000
 
 
 def posterior(folder, name):
@@ -173,8 +176,7 @@ def main():
         draws, seconds = timed(run_ours, *inputs, seed=0)
         reference = moments(run_ours(*inputs, seed=1, draws=draws.shape[1] * 3 // 2))
         data = jnp.asarray(features * np.sqrt(variances)), jnp.asarray(y)
-        # Long runs spread the peers' warm-up thin; on the largest posteriors, patience sets a limit.
-        count = int(np.clip(4e8 / features.size, 400, 5000))
+        count = int(np.clip(4e8 / features.size, FEWEST_DRAWS, MOST_DRAWS))
         rates, compiling = {}, []
         for label, peer in PEERS.items():
             forms = [peer, partial(peer, dense=True)] if peer is blackjax_nuts and len(variances) <= 128 else [peer]

@@ -18,13 +18,13 @@ from sklearn.svm import SVC
 
 import rkhs_langevin as rl
 
-# The best published RMSE (Gal and Ghahramani's tuned dropout), and the test log-likelihood of PBP.
+# The best published RMSE and test log-likelihood that we found: Li and Gal 2017, appendix D, and Han et al. 2022.
 PUBLISHED = {
-    "concrete": (4.82, -3.16),
-    "energy": (0.54, -2.04),
-    "power_plant": (4.01, -2.84),
-    "winequality_red": (0.62, -0.97),
-    "yacht": (0.67, -1.63),
+    "concrete": (4.12, -2.72),
+    "energy": (0.48, -0.74),
+    "power_plant": (3.73, -2.70),
+    "winequality_red": (0.62, -0.87),
+    "yacht": (0.56, -0.61),
 }
 CLASSIFICATION = ["breast_cancer", "ionosphere", "sonar", "pima", "banknote", "heart_cleveland", "phoneme"]
 PEER_ROWS = 1500  # scikit-learn's Gaussian processes are cubic, so they get at most this many rows
@@ -49,7 +49,7 @@ def accuracy(arguments):
         "RMSE",
         "best published",
         "log-likelihood",
-        "PBP's",
+        "best published",
         "90% coverage",
         "on new rows only",
         "seconds",

@@ -1,0 +1,140 @@
+"""The torch backend on a GPU: steps against BlackJAX and eager torch, then whole runs against our own CPU path.
+
+BlackJAX is left out, and said to be, where JAX does not see the GPU.
+"""
+
+import argparse
+import os
+import warnings
+from dataclasses import replace
+from functools import partial
+
+os.environ.update(XLA_PYTHON_CLIENT_PREALLOCATE="false")
+
+import jax
+import numpy as np
+import torch
+from common import geometric_mean, print_header, print_machine, print_row, timed
+from step_runs import (
+    DRAWS,
+    SHAPES,
+    Shape,
+    check_agreement,
+    make_problem,
+    microseconds,
+    ours,
+    with_blackjax,
+    with_eager_torch,
+)
+
+import rkhs_langevin as rl
+
+ON_CPU = {shape.name: shape for shape in SHAPES}
+GPU_SHAPES = [
+    *(ON_CPU[name] for name in ("small", "ensemble", "minibatch", "wide", "float64", "SVRG-LD", "network")),
+    replace(ON_CPU["ensemble"], name="ensemble, many chains", chains=1024),
+    replace(ON_CPU["minibatch"], name="minibatch, many chains", chains=1024),
+    Shape("odd ensemble", 1500, 200, 120),
+    Shape("odd minibatch", 60_000, 330, 50, batch=40),
+]
+# JAX's default products keep three digits on a GPU. These settings keep float32's seven, as ours do.
+BLACKJAX_SETTINGS = [{"precision": "highest", "unroll": 8}, {"precision": "highest", "unroll": 8, "generator": "rbg"}]
+THIN = 1600  # steps between draws: a few tenths of a second in all
+
+
+def launches(run, thin):
+    """Kernels and copies on the device for each step."""
+    with torch.profiler.profile(activities=[torch.profiler.ProfilerActivity.CUDA]) as profile:
+        run(thin)
+    return sum(event.count for event in profile.key_averages() if event.device_time_total) / (DRAWS * thin)
+
+
+def steps(shapes, device):
+    has_jax = jax.default_backend() == "gpu"
+    if not has_jax:
+        print("JAX does not see the GPU, so the only peer is eager torch.")
+    sizes = "rows", "modes", "chains", "batch"
+    print_header("shape", *sizes, "ours", "launches", "not compiled", "BlackJAX", "eager", "× BlackJAX", "× eager")
+    ratios = []
+    for shape in shapes:
+        jax.config.update("jax_enable_x64", shape.dtype == "float64")
+        problem, arrays = make_problem(shape)
+        compiled, plain = (ours(shape, problem, backend="torch", device=device, compile=on) for on in (True, False))
+        short = shape.period or 64
+        tolerance = 1e4 * np.finfo(shape.dtype).eps
+        np.testing.assert_allclose(compiled(short), ours(shape, problem)(short), atol=tolerance)
+        our_time = microseconds(compiled, THIN)
+        jax_time = eager_time = np.nan
+        if has_jax:
+            jax_runs = [with_blackjax(shape, problem, arrays, **settings) for settings in BLACKJAX_SETTINGS]
+            jax_time, best = min(((microseconds(run, THIN), run) for run in jax_runs), key=lambda pair: pair[0])
+            check_agreement(shape, compiled, best)
+            ratios.append(jax_time / our_time)
+        if not shape.period:
+            eager_run = with_eager_torch(shape, problem, arrays, device)
+            check_agreement(shape, compiled, eager_run)
+            eager_time = microseconds(eager_run, 50)
+        sizes = shape.rows, shape.modes, shape.chains, shape.batch or "all"
+        times = our_time, launches(compiled, 4 * short), microseconds(plain, THIN // 4), jax_time, eager_time
+        print_row(shape.name, *sizes, *times, jax_time / our_time, eager_time / our_time)
+    if ratios:
+        print(f"\nGeometric mean {geometric_mean(ratios):.2f}× BlackJAX; least {min(ratios):.2f}×.")
+
+
+def kernel_problem(rows, modes, loss):
+    rng = np.random.default_rng(0)
+    z = rng.random(rows)
+    y = np.sin(9 * z) + 0.5 * rng.standard_t(3, rows)
+    spectrum = rl.bases.PowerLaw(2).spectrum(modes)
+    return rl.Problem(
+        spectrum.model(z, np.sign(y) if loss.target == "label" else y, loss), spectrum.eigenvalues, 1 / rows
+    )
+
+
+def regression_fit(rows, device=None, **_):
+    rng = np.random.default_rng(0)
+    z = rng.random((rows, 10))
+    y = 10 * np.sin(np.pi * z[:, 0] * z[:, 1]) + 20 * (z[:, 2] - 0.5) ** 2 + 10 * z[:, 3] + rng.standard_normal(rows)
+    return rl.LangevinRegressor(random_state=0, device=device).fit(z, y)
+
+
+def whole_runs(device):
+    """Default settings, so nothing is compiled by torch unless the run repays it. Numba's compiling is left out."""
+    logistic, welsch = rl.losses.Logistic(), rl.losses.Welsch(0.5)
+    minibatch = {"scheme": "preconditioned", "batch_size": 200}
+    calls = {
+        "hmc": (lambda rows: partial(rl.sample, kernel_problem(rows, 512, logistic), rows), (1000, 100_000)),
+        "preconditioned": (
+            lambda rows: partial(rl.sample, kernel_problem(rows, 128, logistic), rows, **minibatch),
+            (500_000,),
+        ),
+        "minimize": (lambda rows: partial(rl.minimize, kernel_problem(rows, 256, welsch)), (1000, 20_000)),
+        "LangevinRegressor": (lambda rows: partial(regression_fit, rows), (100_000,)),
+    }
+    on_device = {"backend": "torch", "device": device}
+    print_header("call", "rows", "NumPy (s)", "GPU (s)", "× NumPy")
+    for name, (call_for, sizes) in calls.items():
+        for where in ({}, on_device):
+            with warnings.catch_warnings(action="ignore"):
+                call_for(400)(**where)
+        for rows in sizes:
+            cpu, gpu = (timed(call_for(rows), **where)[1] for where in ({}, on_device))
+            print_row(name, rows, cpu, gpu, cpu / gpu)
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--device", default="cuda")
+    parser.add_argument("--only", nargs="*", help="names of shapes, or 'whole runs'")
+    arguments = parser.parse_args()
+    print_machine("torch", "jax", "blackjax")
+    if arguments.device != "cpu":
+        print(torch.cuda.get_device_name(arguments.device))
+    if shapes := [shape for shape in GPU_SHAPES if not arguments.only or shape.name in arguments.only]:
+        steps(shapes, arguments.device)
+    if not arguments.only or "whole runs" in arguments.only:
+        whole_runs(arguments.device)
+
+
+if __name__ == "__main__":
+    main()
