@@ -17,7 +17,7 @@ from rkhs_langevin.dynamics.hamiltonian import Hamiltonian
 from rkhs_langevin.dynamics.target import Target
 
 GRADIENTS = [{}, {"batch_size": 5}, {"batch_size": 5, "svrg_period": 100}]
-LOSSES = [*(kind() for kind in rl.losses.BY_NAME.values()), rl.losses.FlippedProbit()]
+LOSSES = [*(kind() for kind in rl.losses.BY_NAME.values()), rl.losses.FlippedProbit(np.float64(0.1))]
 SETTINGS = {"beta": 20.0, "step_size": 0.05, "chains": 5, "warmup": 70, "draws": 6, "thin": 40}
 MOST_KERNELS = 8
 

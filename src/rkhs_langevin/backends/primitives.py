@@ -22,6 +22,11 @@ def namespace(x: Array) -> Any:
     return torch if torch is not None and isinstance(x, torch.Tensor) else np
 
 
+def placement(x: Array) -> str:
+    """The precision and device of an array, as a key that torch can trace."""
+    return f"{x.dtype} on {x.device}"
+
+
 def converted_like(x: Array, like: Array) -> Array:
     """The array `x` in the precision of `like`."""
     return namespace(like).asarray(x, dtype=like.dtype)

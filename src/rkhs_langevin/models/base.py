@@ -9,7 +9,7 @@ import numpy as np
 
 from rkhs_langevin.backends.kernels import Kernel, KernelData, loss_kernel, model_kernel
 from rkhs_langevin.backends.panels import panel_width, rows_for_sums
-from rkhs_langevin.backends.primitives import Array, doubled, namespace
+from rkhs_langevin.backends.primitives import Array, doubled, namespace, placement
 from rkhs_langevin.backends.products import aligned_zeros, pack
 from rkhs_langevin.backends.threads import in_shares
 from rkhs_langevin.checks import finite_array, whole
@@ -107,6 +107,7 @@ class RowModel(Model):
             raise InputError("weights must not be negative")
         self.arrays = {"y": self.y, "weights": self.weights, **arrays}
         self._cache: dict[Any, Any] = {}
+        self._placed: dict[str, dict[str, Array]] = {}  # apart from the cache, which torch cannot trace
 
     @abstractmethod
     def forward(self, x: Array, data: dict[str, Array], rows: Array | None) -> tuple[Array, Callable[[Array], Array]]:
@@ -139,7 +140,7 @@ class RowModel(Model):
         return [*super().identity(), self.n_modes, repr(self.loss), type(self.loss), *self.arrays.values()]
 
     def __getstate__(self) -> dict[str, Any]:
-        return {**vars(self), "_cache": {}}
+        return {**vars(self), "_cache": {}, "_placed": {}}
 
     def _cached(self, key: Any, make: Callable[[], Any]) -> Any:
         if key not in self._cache:
@@ -168,10 +169,12 @@ class RowModel(Model):
         return self._assemble(function, dtype, shape, work * (batch_size or self.n_rows), **layout, **arrays)
 
     def _data_like(self, x: Array) -> dict[str, Array]:
-        xp = namespace(x)
-        place = {"dtype": x.dtype, "device": x.device}
-        make = np.asarray if xp is np else xp.tensor
-        return self._cached((x.dtype, x.device), lambda: {k: make(v, **place) for k, v in self.arrays.items()})
+        if placement(x) not in self._placed:
+            make = np.asarray if namespace(x) is np else namespace(x).tensor
+            self._placed[placement(x)] = {
+                name: make(array, dtype=x.dtype, device=x.device) for name, array in self.arrays.items()
+            }
+        return self._placed[placement(x)]
 
     def _evaluate(self, x: Array, rows: Array | None, with_value: bool) -> tuple[Array, Array]:
         xp = namespace(x)

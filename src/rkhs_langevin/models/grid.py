@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from scipy import fft
 
-from rkhs_langevin.backends.primitives import Array, namespace
+from rkhs_langevin.backends.primitives import Array, namespace, placement
 from rkhs_langevin.backends.threads import in_shares
 from rkhs_langevin.checks import finite_array, whole
 from rkhs_langevin.errors import InputError
@@ -35,7 +35,7 @@ class GridModel(Model):
         self.n_modes = whole("n_modes, below the grid's size,", n_modes, 1, len(self.y) - 1)
         self.convex = self.loss.convex
         self.gains = family.eigenvalues(np.arange(float(n_modes))) ** (gamma / 2) * np.sqrt(len(self.y))
-        self._on_device: dict[Any, list[Array]] = {}
+        self._on_device: dict[str, list[Array]] = {}
 
     @property
     def traceable(self) -> bool:
@@ -51,9 +51,9 @@ class GridModel(Model):
 
     def prepare(self, like: Array) -> None:
         xp = namespace(like)
-        if xp is not np and (like.dtype, like.device) not in self._on_device:
+        if xp is not np and placement(like) not in self._on_device:
             arrays = [xp.tensor(array, dtype=like.dtype, device=like.device) for array in (self.y, *self._twiddles())]
-            self._on_device[like.dtype, like.device] = arrays
+            self._on_device[placement(like)] = arrays
 
     def smoothness(self) -> Smoothness | None:
         bound = self.loss.bounds[1] * float(self.gains.max()) ** 2 / len(self.y)
@@ -82,7 +82,7 @@ class GridModel(Model):
 
     def _with_torch(self, x: Array) -> tuple[Array, Array]:
         self.prepare(x)
-        y, by_mode, by_point = self._on_device[x.dtype, x.device]
+        y, by_mode, by_point = self._on_device[placement(x)]
         u = _fourier_sum(x, by_mode, by_point, 2 * len(y))
         values = self.loss(u, y).mean(1, dtype=namespace(x).float64)
         return values, _fourier_sum(self.loss.derivative(u, y) / len(y), by_point, by_mode, 2 * len(y))

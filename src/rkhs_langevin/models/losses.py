@@ -5,7 +5,7 @@ Each formula is plain arithmetic over `primitives`, so NumPy, torch and compiled
 
 import math
 from collections.abc import Callable
-from dataclasses import astuple, dataclass, fields
+from dataclasses import dataclass, fields
 from typing import ClassVar
 
 import numpy as np
@@ -29,7 +29,9 @@ class Loss:
     def __post_init__(self) -> None:
         if self.built_in:
             for field in fields(self):
-                positive(f"{type(self).__name__}'s {field.name}", getattr(self, field.name))
+                # A plain float, since torch would take a NumPy one for an array on the host.
+                value = positive(f"{type(self).__name__}'s {field.name}", getattr(self, field.name))
+                object.__setattr__(self, field.name, value)
 
     @property
     def built_in(self) -> bool:
@@ -37,7 +39,7 @@ class Loss:
 
     @property
     def parameters(self) -> tuple[float, ...]:
-        return astuple(self)
+        return tuple(getattr(self, field.name) for field in fields(self))
 
     @property
     def bounds(self) -> tuple[float, float]:
@@ -262,6 +264,7 @@ class FlippedProbit(_Smooth):
     def __post_init__(self) -> None:
         if not 0 < self.flip < 0.5:
             raise InputError(f"FlippedProbit's flip must lie between 0 and 0.5, not {self.flip!r}")
+        super().__post_init__()
 
     @staticmethod
     def value(u: Array, y: Array, flip: float) -> Array:

@@ -39,7 +39,7 @@ class Fuser:
     def __call__(self, function: Callable[..., Any]) -> Callable[..., Any]:
         # These take seconds to import.
         from torch._dynamo import config
-        from torch._dynamo.exc import BackendCompilerFailed
+        from torch._dynamo.exc import TorchDynamoException
 
         compiled = torch.compile(function, fullgraph=True, dynamic=False, options=OPTIONS)
         compiled = config.patch(recompile_limit=MOST_VARIANTS, accumulated_recompile_limit=MOST_VARIANTS)(compiled)
@@ -48,9 +48,9 @@ class Fuser:
             if not self.failed:
                 try:
                     return compiled(*arguments)
-                except BackendCompilerFailed as error:
+                except TorchDynamoException as error:
                     self.failed = True
-                    cause = str(error.inner_exception).strip().splitlines()[0]
+                    cause = str(getattr(error, "inner_exception", error)).strip().splitlines()[0]
                     warnings.warn(f"torch could not compile, so this run is slower: {cause}", RuntimeWarning, 2)
             return function(*arguments)
 

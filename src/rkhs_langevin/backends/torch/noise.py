@@ -35,7 +35,10 @@ class DeviceNormals:
         blocks = math.ceil(modes / (4 * LANES))
         words = _words(self.seed, stream, self.first_chain, step * substeps, (steps * substeps, chains, blocks))
         a, b, c, d = (word.to(self.dtype) for word in words)
-        normals = torch.stack([*normal_pair(a, b), *normal_pair(c, d)], dim=-2).flatten(2)[..., :modes]
+        # Stacked before Box–Muller and chosen after it, or the fused kernel would repeat it for each of the four.
+        cosines, sines = normal_pair(torch.stack([a, c], dim=-2), torch.stack([b, d], dim=-2))
+        takes_cosine = torch.arange(2, device=step.device)[:, None] == 0
+        normals = torch.where(takes_cosine, cosines[..., None, :], sines[..., None, :]).flatten(2)[..., :modes]
         if substeps == 1:
             return normals
         return normals.unflatten(0, (steps, substeps)).sum(1) / math.sqrt(substeps)
