@@ -63,6 +63,13 @@ def moment_score(x, mean, covariance):
     return max(score(x.mean(1), mean), score(second, covariance))
 
 
+def flipped(content, position):
+    """`content` with one bit of that byte changed."""
+    damaged = bytearray(content)
+    damaged[position] ^= 1 << position % 8
+    return damaged
+
+
 def python(*arguments, cwd=None, env=None, check=True):
     environment = {**os.environ, "PYTHONPATH": str(ROOT / "tests"), **(env or {})}
     result = subprocess.run(
