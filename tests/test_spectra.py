@@ -101,3 +101,50 @@ def test_decay_truncated_mass_and_rescaling():
     assert rough.decay_exponent == pytest.approx(1 + 2 * 0.5 / 2, abs=0.15)
     assert rough.rescaled(2).decay_exponent == pytest.approx(2)
     np.testing.assert_array_equal(rough.rescaled(2).features([[0.1, 0.2]]), rough.features([[0.1, 0.2]]))
+
+
+@pytest.mark.parametrize("n_landmarks", [None, 12])
+def test_a_precomputed_matrix_gives_what_its_kernel_does(n_landmarks):
+    rng = np.random.default_rng(0)
+    z = rng.uniform(size=(30, 2))
+    new = rng.uniform(size=(5, 2))
+    kernel = rl.kernels.Matern(0.5)
+    expected = rl.nystrom(kernel, z, 6, n_landmarks=n_landmarks)
+    matrix = kernel(z, z)
+    spectra = [
+        rl.nystrom(matrix, n_modes=6, n_landmarks=n_landmarks),
+        rl.nystrom(matrix.tolist(), 6, n_landmarks=n_landmarks),
+        rl.nystrom(matrix, z, 6, n_landmarks=n_landmarks),
+    ]
+    for spectrum in spectra:
+        np.testing.assert_allclose(spectrum.eigenvalues, expected.eigenvalues)
+        assert spectrum.truncated_mass == pytest.approx(expected.truncated_mass)
+        for rows in (z, new):
+            np.testing.assert_allclose(abs(spectrum.features(kernel(rows, z))), abs(expected.features(rows)), atol=1e-8)
+    for rows in (z, z[7:2:-1]):
+        np.testing.assert_allclose(abs(spectra[-1].features(rows, 1)), abs(expected.features(rows, 1)), atol=1e-8)
+    with pytest.raises(rl.InputError, match=r"precomputed.*\(any, 30\)"):
+        spectra[-1].features(new)
+
+
+def test_a_precomputed_matrix_may_carry_the_rounding_of_float32():
+    z = np.linspace(0, 1, 200)[:, None]
+    matrix = rl.kernels.RBF(0.3)(z, z)
+    rounded = (matrix * (1 + 1e-7 * np.random.default_rng(0).standard_normal(matrix.shape))).astype(np.float32)
+    np.testing.assert_allclose(rl.nystrom(rounded, 4).eigenvalues, rl.nystrom(matrix, 4).eigenvalues, rtol=1e-4)
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        ((np.ones((3, 2)), None, 2), "must be square"),
+        ((np.eye(3), np.arange(4), 2), "has 3 rows, and inputs has 4"),
+        ((np.tri(3), None, 2), "not symmetric"),
+        (("rbf", np.arange(4), 2), "must hold real numbers"),
+        ((np.eye(3),), "n_modes must be"),
+        ((rl.kernels.RBF(), None, 2), "needs the inputs"),
+    ],
+)
+def test_a_matrix_that_is_no_kernel_is_refused(arguments, message):
+    with pytest.raises(rl.InputError, match=message):
+        rl.nystrom(*arguments)

@@ -24,7 +24,7 @@ def as_inputs(inputs: Any, dimension: int | None = None) -> np.ndarray:
 class Spectrum:
     eigenvalues: np.ndarray  # in decreasing order
     basis: Callable[[np.ndarray], np.ndarray]  # inputs (rows, dimension) ↦ fₖ(zᵢ) (rows, modes)
-    dimension: int
+    dimension: int | None  # None for a precomputed kernel, whose basis checks what it is given
     trace: float  # the sum of all eigenvalues, kept or not
 
     @property
