@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 import xarray as xr
-from helpers import draws_of, python, regression
+from helpers import draws_of, flipped, python, regression
 
 import rkhs_langevin as rl
 from rkhs_langevin.checkpoint import RunWatcher
@@ -104,6 +104,7 @@ def test_a_finished_run_is_extended_or_cut_short(settings, tmp_path, monkeypatch
     assert restored[0] is not None
 
 
+@pytest.mark.filterwarnings("ignore:.*is not resumed")
 def test_a_checkpoint_of_other_settings_data_or_code_is_never_used(tmp_path, monkeypatch):
     shift = np.zeros(4)
     users = rl.Problem(rl.Objective(lambda x: (((x - shift) ** 2).sum(1) / 2, x - shift)), np.ones(4))
@@ -124,7 +125,7 @@ def test_a_checkpoint_of_other_settings_data_or_code_is_never_used(tmp_path, mon
         np.testing.assert_array_equal(
             *(draws_of(rl.sample(variant, checkpoint=folder, **settings)) for folder in (tmp_path, None))
         )
-    monkeypatch.setattr("rkhs_langevin.checkpoint.source_digest", lambda: "edited")
+    monkeypatch.setattr("rkhs_langevin.fingerprints.fingerprint.source_digest", lambda: "edited")
     rl.sample(problem(), checkpoint=tmp_path, **FIXED)
     assert len(list(tmp_path.iterdir())) == len(variants) + 1
 
@@ -156,3 +157,35 @@ def test_a_damaged_checkpoint_is_named(tmp_path):
     path.write_bytes(path.read_bytes()[:500])
     with pytest.raises(rl.InputError, match=f"{path.name} is damaged"):
         rl.sample(problem(), checkpoint=tmp_path, **FIXED)
+
+
+def test_a_flipped_bit_anywhere_in_a_checkpoint_is_refused_by_name(tmp_path):
+    rl.sample(problem(), checkpoint=tmp_path, **FIXED)
+    (path,) = tmp_path.iterdir()
+    whole = path.read_bytes()
+    for position in range(0, len(whole), 23):
+        path.write_bytes(flipped(whole, position))
+        with pytest.raises(rl.InputError, match=f"{path.name} is damaged"):
+            rl.sample(problem(), checkpoint=tmp_path, **FIXED)
+
+
+@pytest.mark.parametrize("settings", [FIXED, ADAPTIVE[1]])
+def test_a_shorter_run_leaves_a_longer_ones_checkpoint_alone(settings, tmp_path):
+    rl.sample(problem(), checkpoint=tmp_path, **settings | {"draws": 30})
+    (path,) = tmp_path.iterdir()
+    longer = path.read_bytes()
+    rl.sample(problem(), checkpoint=tmp_path, **settings)
+    assert path.read_bytes() == longer
+
+
+def test_sampling_with_checkpoints_needs_none_of_the_workflows_packages(tmp_path):
+    script = """
+import sys
+sys.modules.update(dict.fromkeys(["netCDF4", "snakemake", "arviz_stats", "pydantic", "yaml"]))
+import rkhs_langevin as rl
+problem = rl.Problem(rl.Objective(lambda x: ((x**2).sum(1), 2 * x), convex=True), [1.0])
+for _ in range(2):
+    rl.sample(problem, 1, scheme="explicit", step_size=0.1, warmup=1, draws=1, checkpoint="saved")
+    rl.minimize(problem, checkpoint="saved")
+"""
+    python("-c", script, cwd=tmp_path)

@@ -10,12 +10,13 @@ import xarray as xr
 from rkhs_langevin import __version__
 from rkhs_langevin.backends.base import make_backend
 from rkhs_langevin.backends.threads import thread_limit
-from rkhs_langevin.checkpoint import RunWatcher, fingerprint
+from rkhs_langevin.checkpoint import RunWatcher
 from rkhs_langevin.checks import whole
 from rkhs_langevin.dynamics.annealing import Annealer, expected_steps
 from rkhs_langevin.dynamics.target import Target
 from rkhs_langevin.errors import InputError
 from rkhs_langevin.files import PathLike
+from rkhs_langevin.fingerprints.fingerprint import Fingerprint
 from rkhs_langevin.limits import MAX_CHAINS, MAX_SEED, require_memory
 from rkhs_langevin.models.problem import Problem
 
@@ -63,7 +64,8 @@ def minimize(
             "round",
             checkpoint,
             checkpoint_every,
-            lambda: fingerprint(problem, settings, start, patience, arrays.identity()),
+            lambda: Fingerprint(problem, arrays, [settings, start, patience]),
+            max_rounds,
         )
         annealer = Annealer(target, seed, start)
         search = annealer.run(patience, max_rounds, watcher)

@@ -88,7 +88,7 @@ class Model(ABC):
         return None
 
     def identity(self) -> list[Any]:
-        """The arrays and settings that tell this model from another."""
+        """The arrays, settings and functions that tell this model from another. A user's subclass need not add any."""
         return [type(self).__qualname__]
 
 
@@ -137,7 +137,7 @@ class RowModel(Model):
         return self._cached(("kernel", *variant), lambda: self._compile(*variant))
 
     def identity(self) -> list[Any]:
-        return [*super().identity(), self.n_modes, repr(self.loss), type(self.loss), *self.arrays.values()]
+        return [*super().identity(), self.n_modes, self.convex, self.loss, *self.arrays.values()]
 
     def __getstate__(self) -> dict[str, Any]:
         return {**vars(self), "_cache": {}, "_placed": {}}

@@ -60,7 +60,7 @@ class GridModel(Model):
         return Smoothness(bound, bound) if np.isfinite(bound) else None
 
     def identity(self) -> list[Any]:
-        return [self.transform, self.gains, self.y, repr(self.loss)]
+        return [self.transform, self.gains, self.y, self.loss]
 
     def __getstate__(self) -> dict[str, Any]:
         return {**vars(self), "_on_device": {}}

@@ -50,7 +50,7 @@ class _UserFunction(Model):
         return None if self._smoothness is None else Smoothness(self._smoothness, self._smoothness)
 
     def identity(self) -> list[Any]:
-        return [self.function, self.n_rows, self.convex, self._smoothness]
+        return [self.function, self.n_rows, self.convex, self.stochastic, self._smoothness]
 
     def _call(self, x: Array, rows: Array | None) -> Any:
         return self.function(x, *([rows] if self.n_rows else []), *([generator(*self._key)] if self.stochastic else []))

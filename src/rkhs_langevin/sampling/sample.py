@@ -8,7 +8,7 @@ import xarray as xr
 from rkhs_langevin import __version__
 from rkhs_langevin.backends.base import make_backend
 from rkhs_langevin.backends.threads import thread_limit
-from rkhs_langevin.checkpoint import RunWatcher, fingerprint
+from rkhs_langevin.checkpoint import RunWatcher
 from rkhs_langevin.checks import positive, whole
 from rkhs_langevin.dynamics.adaptive import Stopping
 from rkhs_langevin.dynamics.fixed_step import trace_steps
@@ -16,6 +16,7 @@ from rkhs_langevin.dynamics.gradients import GradientEstimator
 from rkhs_langevin.dynamics.schemes import SCHEMES, StepFunction, name_of
 from rkhs_langevin.errors import unknown
 from rkhs_langevin.files import PathLike
+from rkhs_langevin.fingerprints.fingerprint import Fingerprint
 from rkhs_langevin.limits import MAX_CHAINS, MAX_SEED, MAX_STEPS, require_memory
 from rkhs_langevin.models.problem import Problem
 from rkhs_langevin.sampling.groups import adaptive_groups, fixed_step_groups
@@ -87,17 +88,19 @@ def sample(
     settings = {"scheme": name, **request.settings(), "backend": backend, "temper": temper, "trace": trace}
     request.backend.expect(request.expected_steps(scheme in ADAPTIVE), count * problem.numbers_per_gradient(batch_size))
 
-    def identify() -> str:
+    def identify() -> Fingerprint:
         """`draws` is left out, so that asking for more extends a finished run."""
         stops = None if draws else stopping
-        return fingerprint(problem, {**settings, "draws": stops}, scheme, start, request.backend.identity())
+        return Fingerprint(problem, request.backend, [{**settings, "draws": stops}, start], scheme)
 
     with thread_limit(threads), request.backend.running():
-        watcher = RunWatcher(progress, "draw" if scheme in ADAPTIVE else "step", checkpoint, checkpoint_every, identify)
         if scheme in ADAPTIVE:
+            watcher = RunWatcher(progress, "draw", checkpoint, checkpoint_every, identify, request.draws)
             groups, found = adaptive_groups(request, name, start, stopping, temper, watcher)
         else:
-            step = SCHEMES[scheme] if isinstance(scheme, str) else scheme
+            steps = request.expected_steps(adaptive=False)
+            watcher = RunWatcher(progress, "step", checkpoint, checkpoint_every, identify, steps)
+            step = SCHEMES[scheme] if isinstance(scheme, str) else watcher.watching(scheme)
             groups, found = fixed_step_groups(request, step, start, trace, watcher)
     attrs = {"package_version": __version__, "seed": request.seed, "settings": json.dumps(settings | found)}
     attrs |= {"seconds": watcher.seconds, **{key: value for key, value in found.items() if value is not None}}
