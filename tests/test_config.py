@@ -12,6 +12,7 @@ from hypothesis import strategies as st
 import rkhs_langevin as rl
 from rkhs_langevin import config, plan
 from rkhs_langevin.dynamics.schemes import SCHEMES
+from rkhs_langevin.imports import module_files
 from rkhs_langevin.plan import Plan
 from rkhs_langevin.stages.compute import claim_device
 from rkhs_langevin.sweeps import read_config
@@ -32,6 +33,12 @@ def test_lists_are_sweeps_and_exponents_are_numbers():
     points = {(run.config.model.lam, run.config.train.batch_size, run.config.train.draws) for run in runs}
     assert points == {(lam, batch, 1000) for lam in (1e-3, 1e-2) for batch in (None, 4, 8)}
     assert len(runs) == 6
+
+
+def test_keywords_are_read_in_any_case_and_names_are_not():
+    typed = "{description: RBF, spectrum: {family: RBF}, model: {loss: Welsch}, train: {algorithm: [GLD, SGLD]}}"
+    assert jobs(typed) == jobs(typed.lower().replace("description: rbf", "description: RBF"))
+    assert read_config(one(typed)).experiments["a"][0].config.description == "RBF"
 
 
 @pytest.mark.parametrize(
@@ -121,6 +128,7 @@ def test_a_key_reaches_only_the_jobs_that_use_it(change, touched):
         ("spectra.kernels", {"spectrum", "train", "measure", "minimize"}),
         ("report.drawing", {"page", "index"}),
         ("cli", set()),
+        ("spectra", {"spectrum", "train", "measure", "minimize"}),  # a package's __init__.py
     ],
 )
 def test_an_edit_reaches_only_the_stages_that_import_it(module, touched, monkeypatch):
@@ -128,10 +136,10 @@ def test_an_edit_reaches_only_the_stages_that_import_it(module, touched, monkeyp
         plan.code_digest.cache_clear()
         return {job.stage: job.code for job in Plan(read_config(one("{}"))).jobs.values()}
 
-    before, source = digests(), plan._source
-    monkeypatch.setattr(
-        plan, "_source", lambda name: (source(name)[0] + b"#" * (name == f"rkhs_langevin.{module}"), source(name)[1])
-    )
+    before = digests()
+    source = plan._source
+    edited = module_files(f"rkhs_langevin.{module}")[-1]
+    monkeypatch.setattr(plan, "_source", lambda file: source(file) + b"#" if file == edited else source(file))
     changed = {stage for stage, digest in digests().items() if digest != before[stage]}
     plan.code_digest.cache_clear()
     assert changed == touched

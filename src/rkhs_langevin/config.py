@@ -31,15 +31,22 @@ STUDIES = (
 )
 
 
+FLAG_WORDS = ("true", "false", "yes", "no", "on", "off")
+
+
 def _not_a_flag(value: object) -> object:
-    if isinstance(value, bool):
+    if isinstance(value, bool) or str(value).lower() in FLAG_WORDS:
         raise ValueError("should be a number, not true or false")
     return value
 
 
 def _whole(value: object) -> object:
-    """YAML reads 1e4 as text."""
-    return float(value) if isinstance(value, str) and "e" in value and value[0].isdigit() else _not_a_flag(value)
+    """Values arrive as text. Pydantic reads plain digits, and this reads 0x1F and 1e4."""
+    if isinstance(value, str) and value.startswith(("0x", "0b")):
+        return int(value, 0)
+    if isinstance(value, str) and "e" in value.lower() and value[0].isdigit():
+        return float(value)
+    return _not_a_flag(value)
 
 
 Number = Annotated[float, BeforeValidator(_not_a_flag)]

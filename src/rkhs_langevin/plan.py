@@ -10,10 +10,15 @@ from pathlib import Path
 from typing import Any
 
 from rkhs_langevin.config import CLOSED_FORMS, SYNTHETIC, ComputeConfig, RunConfig, StudiesConfig
+from rkhs_langevin.imports import imported_files, module_files
+from rkhs_langevin.origins import PACKAGE
+from rkhs_langevin.sources import plugin_imports, users_modules
 from rkhs_langevin.sweeps import Project, Run, plugin_file, table_path
 
 PROBLEM = ("dataset", "spectrum", "model")
 OPERATIONAL = {"threads", "checkpoint_seconds"}  # settings that change no result, and so rerun nothing
+PLUGIN_INPUTS = ("kernel_code", "model_code", "scheme_code")
+USERS_INPUTS = ("table", *PLUGIN_INPUTS)  # the others are results of earlier jobs
 FLOPS = 5e9  # a cautious speed for one core, for estimates
 
 
@@ -32,8 +37,23 @@ class Job:
 
     @property
     def code(self) -> str:
-        study = f"rkhs_langevin.studies.{self.settings['study']}" if self.stage == "study" else None
-        return code_digest(f"rkhs_langevin.stages.{self.stage}", study)
+        modules = [f"rkhs_langevin.stages.{self.stage}"]
+        if self.stage == "study":
+            modules.append(f"rkhs_langevin.studies.{self.settings['study']}")
+        return code_digest(tuple(modules), tuple(self._files(PLUGIN_INPUTS)))
+
+    @property
+    def sources(self) -> list[str]:
+        """The user's files that are known before the job runs: its table, its plugins and their imports."""
+        modules = [module for plugin in self._files(PLUGIN_INPUTS) for module in users_modules(plugin)]
+        return sorted({*self._files(USERS_INPUTS), *modules})
+
+    def _files(self, names: tuple[str, ...]) -> list[str]:
+        files: list[str] = []
+        for name in names:
+            paths = self.inputs.get(name, [])
+            files += [paths] if isinstance(paths, str) else paths
+        return files
 
     @property
     def threads(self) -> int:
@@ -59,6 +79,11 @@ class Job:
 
 def derived(name: str) -> str:
     return f"data/derived/{name}.nc"
+
+
+def manifest_path(name: str) -> Path:
+    output = Path(derived(name))
+    return output.parent / "sources" / f"{output.stem}.json"
 
 
 class Plan:
@@ -226,28 +251,19 @@ def _steps(config: RunConfig) -> float:
     return (train.draws or 1000) * train.thin + (train.warmup or 1000)
 
 
-_IMPORT = re.compile(r"^\s*from (rkhs_langevin[\w.]*) import (\([^)]*\)|.*)", re.MULTILINE)
-_ROOT = Path(__file__).parents[1]
+@cache
+def code_digest(modules: tuple[str, ...], plugins: tuple[str, ...]) -> str:
+    """A hash of this package's code that these reach. As a rule's parameter, it reruns the rule after an edit."""
+    files = imported_files(file for module in modules for file in module_files(module))
+    for plugin in plugins:
+        files |= plugin_imports(plugin)
+    ours = sorted(file for file in files if file.is_relative_to(PACKAGE))
+    return hashlib.sha256(b"".join(map(_source, ours))).hexdigest()[:16]
 
 
 @cache
-def _source(module: str) -> tuple[bytes, frozenset[str]]:
-    """A module's text with its templates, and the modules that it may import."""
-    path = _ROOT.joinpath(*module.split(".")).with_suffix(".py")
-    if not path.is_file():
-        return b"", frozenset()
-    text, found = path.read_text(encoding="utf-8"), set()
-    for package, names in _IMPORT.findall(text):
-        found |= {package, *(f"{package}.{name}" for name in re.findall(r"\w+", names))}
-    templates = sorted(path.parent.glob("templates/*")) if "PackageLoader" in text else []
-    return text.encode() + b"".join(template.read_bytes() for template in templates), frozenset(found)
-
-
-@cache
-def code_digest(*modules: str | None) -> str:
-    """A hash of the modules and all that they import. As a rule's parameter, it reruns the rule after an edit."""
-    reached, pending = set(), set(filter(None, modules))
-    while pending:
-        reached |= pending
-        pending = {name for module in pending for name in _source(module)[1]} - reached
-    return hashlib.sha256(b"".join(_source(module)[0] for module in sorted(reached))).hexdigest()[:16]
+def _source(file: Path) -> bytes:
+    """A module's text, with its templates."""
+    text = file.read_bytes()
+    templates = sorted(file.parent.glob("templates/*")) if b"PackageLoader" in text else []
+    return text + b"".join(template.read_bytes() for template in templates)

@@ -4,6 +4,7 @@ import hashlib
 import itertools
 import math
 import re
+import unicodedata
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Literal, get_args, get_origin
@@ -17,6 +18,7 @@ from rkhs_langevin.limits import MAX_CONFIG_VALUES, MAX_NESTING, MAX_RUNS
 RAW = Path("data/raw")
 NAME = re.compile(r"[A-Za-z0-9][A-Za-z0-9_-]{0,63}")
 RESERVED = ("index", "studies")
+BUILT_IN_NAMES = {"loss": LOSSES, "scheme": SCHEMES, "schemes": SCHEMES}  # keys that also take a plugin
 
 
 @dataclass(frozen=True)
@@ -131,9 +133,22 @@ def choices(annotation: Any) -> list[str]:
     return [choice for part in get_args(annotation) for choice in choices(part)]
 
 
+def _with_keywords(model: type[BaseModel], value: Any, location: tuple[Any, ...] = ()) -> Any:
+    """A keyword in any letter case, such as RBF or SGLD, becomes the one that the config knows."""
+    if isinstance(value, dict):
+        return {key: _with_keywords(model, item, (*location, key)) for key, item in value.items()}
+    if isinstance(value, list):
+        return [_with_keywords(model, item, location) for item in value]
+    if not isinstance(value, str):
+        return value
+    keywords = BUILT_IN_NAMES.get(location[-1]) or choices(_annotation(model, location))
+    folded = unicodedata.normalize("NFKC", value).lower()
+    return folded if folded in keywords else value
+
+
 def _validated(model: type[BaseModel], settings: dict[str, Any], where: str) -> Any:
     try:
-        return model.model_validate(settings)
+        return model.model_validate(_with_keywords(model, settings))
     except ValidationError as error:
         first = error.errors()[0]
     location, problem = first["loc"], first["msg"].removeprefix("Value error, ")

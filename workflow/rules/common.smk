@@ -1,11 +1,13 @@
 from snakemake.exceptions import WorkflowError
 
+from rkhs_langevin.config_files import as_typed
 from rkhs_langevin.errors import InputError
-from rkhs_langevin.plan import Plan
+from rkhs_langevin.plan import USERS_INPUTS, Plan, manifest_path
+from rkhs_langevin.sources import refresh_manifest
 from rkhs_langevin.sweeps import read_config
 
 try:
-    plan = Plan(read_config(config))
+    plan = Plan(read_config(as_typed(config, workflow)))
 except InputError as error:
     raise WorkflowError(str(error)) from None
 
@@ -13,3 +15,14 @@ except InputError as error:
 def planned(attribute):
     """A function from a job's wildcards to that attribute of its entry in the plan."""
     return lambda wildcards: getattr(plan.jobs[wildcards.get("job", "index")], attribute)
+
+
+def planned_inputs(wildcards):
+    """The dates of the user's files are ignored: a manifest of their contents stands in for them."""
+    name = wildcards.get("job", "index")
+    job = plan.jobs[name]
+    inputs = {key: ancient(paths) if key in USERS_INPUTS else paths for key, paths in job.inputs.items()}
+    if job.sources:
+        refresh_manifest(manifest_path(name), job.sources)
+        inputs["manifest"] = str(manifest_path(name))
+    return inputs

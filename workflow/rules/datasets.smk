@@ -1,7 +1,7 @@
 # The other stages inherit this rule: the plan gives each job its own inputs, settings and resources.
 rule make_dataset:
     input:
-        unpack(planned("inputs")),
+        unpack(planned_inputs),
     output:
         "data/derived/{job}.nc",
     log:

@@ -4,12 +4,14 @@ import json
 import logging
 import sys
 import time
+from contextlib import nullcontext
 from dataclasses import dataclass
 from importlib import import_module
 from pathlib import Path
 from typing import Any
 
 from rkhs_langevin.errors import DivergenceError, InputError
+from rkhs_langevin.stages.reads import noting_reads
 
 
 @dataclass
@@ -39,8 +41,13 @@ def run_job(snakemake: Any) -> None:
     task = Task(settings, dict(snakemake.input.items()), Path(snakemake.output[0]), snakemake.threads, seconds)
     for leftover in task.output.parent.glob(f".{task.output.name}.*.partial"):  # from a job that was killed
         leftover.unlink()
+    stage = import_module(f"rkhs_langevin.stages.{snakemake.params.stage}")
+    manifest = task.inputs.get("manifest")
     try:
-        import_module(f"rkhs_langevin.stages.{snakemake.params.stage}").run(task)
+        with noting_reads(Path(manifest)) if manifest else nullcontext():
+            stage.run(task)
+        if manifest:
+            task.output.touch()  # the manifest has just been written, and an input must not be newer
     except (InputError, DivergenceError, OSError, MemoryError) as error:
         logging.error("error: %s: %s", task.output, error)
         sys.exit(1)
