@@ -29,25 +29,32 @@ def module_files(name: str, folders: Iterable[Path] = ()) -> list[Path]:
 
 @cache
 def _direct_imports(file: Path, folders: tuple[Path, ...]) -> list[Path]:
+    found = []
+    for level, name in _imported_names(file):
+        if level == 0:
+            found += module_files(name, folders)
+        else:
+            package = file.joinpath(*[".."] * level).resolve()
+            found += _files_under(package, "__init__") + _files_under(package, name)
+    return found
+
+
+@cache
+def _imported_names(file: Path) -> list[tuple[int, str]]:
+    """Each with its number of leading dots. In `from a import b`, b may be a module too, so the name is a.b."""
     try:
         tree = ast.parse(file.read_bytes())
     except (SyntaxError, ValueError):
         return []  # the job that runs this file reports the mistake
-    found = []
+    names = []
     for statement in _statements(tree):
         if isinstance(statement, ast.Import):
-            names = [alias.name for alias in statement.names] + _used_through_package(statement, tree)
+            names += [(0, alias.name) for alias in statement.names]
+            names += [(0, name) for name in _used_through_package(statement, tree)]
         elif isinstance(statement, ast.ImportFrom):
-            names = _from_names(statement)
-        else:
-            continue
-        for name in names:
-            if isinstance(statement, ast.ImportFrom) and statement.level:
-                package = file.joinpath(*[".."] * statement.level).resolve()
-                found += _files_under(package, "__init__") + _files_under(package, name)
-            else:
-                found += module_files(_defining_module(name), folders)
-    return found
+            prefix = f"{statement.module}." if statement.module else ""
+            names += [(statement.level, prefix + alias.name) for alias in statement.names]
+    return [(level, _defining_module(name)) for level, name in names]
 
 
 def _statements(node: ast.AST) -> Iterator[ast.AST]:
@@ -58,12 +65,6 @@ def _statements(node: ast.AST) -> Iterator[ast.AST]:
         elif not isinstance(child, ast.expr):
             yield child
             yield from _statements(child)
-
-
-def _from_names(statement: ast.ImportFrom) -> list[str]:
-    """In `from a import b`, b may be a module too."""
-    prefix = f"{statement.module}." if statement.module else ""
-    return [prefix + alias.name for alias in statement.names]
 
 
 def _used_through_package(statement: ast.Import, tree: ast.Module) -> list[str]:
