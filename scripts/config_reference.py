@@ -26,7 +26,7 @@ studies:
 - A list of values is a sweep, and several lists give every combination. Keys whose default is a list are not swept.
 - `--configfile mine.yaml` replaces config.yaml, so only its experiments run. Put targets before that flag.
 - An unknown key, a doubled key or a bad value stops the run before any job.
-- A name stays as typed, so `1.10`, `007` and `no` need no quotes. Only `null`, as the value of a key, does.
+- A name stays as typed, so `1.10`, `007` and `no` need no quotes. A column named `null` does.
 - A keyword may be in any letter case, such as `RBF`.
 - An experiment with nothing but `dataset: {file: ..., target: ...}` is [automatic](../docs/tables.md).
 - A table's regression target is standardised, so `scale`, `lam` and `beta` apply in those units.

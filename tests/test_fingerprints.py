@@ -236,6 +236,19 @@ model = rl.TorchObjective(lambda x: ((x - 9) ** 2 + layer(torch.relu(x - 4)) ** 
         sample(load(program, 2.0), "saved", draws=30)
 
 
+def test_an_edit_counts_even_where_the_chains_have_not_yet_been():
+    program = """
+def energy(x):
+    global called
+    called = True
+    return pull(np.minimum(x, 100), 0) if called else None
+model = rl.Objective(energy)
+"""
+    sample(load(program), "saved")
+    with pytest.warns(UserWarning, match="its code has changed"):
+        sample(load(program.replace("100", "200")), "saved")
+
+
 def test_comments_and_moved_lines_do_not_cost_a_checkpoint(tmp_path):
     sample(load(PROGRAMS["counter beside a setting"]), "saved")
     sample(load(PROGRAMS["counter beside a setting"].replace("(x):", "(x):\n    # a remark\n")), "saved")

@@ -50,6 +50,7 @@ class Fingerprint:
         self.key = digest(repr((ours, names)))
         self.asks_model = any(path.startswith("model") for path in self.users_objects)
 
+        # What differs after one call of the model is state.
         untouched = dependencies(self.users_objects)
         self.digests = untouched
         if self.asks_model:
@@ -74,9 +75,8 @@ class Fingerprint:
         """What a checkpoint keeps for `mismatch`."""
         record: Arrays = {}
         if self.asks_model:
-            points = np.concatenate(
-                [answers.fixed_points(self.problem), answers.visited_points(self.problem, snapshot)]
-            )
+            visited = answers.visited_points(self.problem, snapshot)
+            points = np.concatenate([answers.fixed_points(self.problem), visited])
             record |= prefixed("model", answers.ask_model(self.problem, points))
         if self.scheme:
             record |= prefixed("scheme", self.scheme.latest_step())

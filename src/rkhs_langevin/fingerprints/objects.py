@@ -37,7 +37,10 @@ def origin_of(value: object) -> Origin:
 def describe(value: object) -> tuple[str, Parts]:
     try:
         return _describe(value)
-    except Exception:  # a lock, an open file, a factorisation: only the run's answers can show that it changed
+    except Exception:
+        if origin_of(value) is Origin.PACKAGE:
+            raise
+        # A lock, an open file, a factorisation: only the run's answers can show that it changed.
         return type(value).__qualname__, {}
 
 
@@ -45,7 +48,7 @@ def _describe(value: Any) -> tuple[str, Parts]:
     if is_plain(value):
         return repr(value), {}
     if isinstance(value, FunctionType):
-        return _function_label(value), function_parts(value)
+        return _function(value)
     if isinstance(value, type):
         return name_label(value.__module__, value.__qualname__), class_parts(value)
     if isinstance(value, ModuleType):
@@ -57,10 +60,12 @@ def _describe(value: Any) -> tuple[str, Parts]:
     return f"{name_label(kind.__module__, kind.__qualname__)} {label}", parts
 
 
-def _function_label(function: FunctionType) -> str:
+def _function(function: FunctionType) -> tuple[str, Parts]:
+    parts = function_parts(function)
     if origin_of(function) is Origin.USER:
-        return code_label(function.__code__)
-    return name_label(str(function.__module__), function.__code__.co_qualname)
+        # As a part, the code still counts when the run changes the function's own label by defining a global.
+        return "function", {**parts, "its code": code_label(function.__code__)}
+    return name_label(str(function.__module__), function.__code__.co_qualname), parts
 
 
 def _contents(value: Any) -> tuple[str, Parts]:

@@ -22,6 +22,8 @@ class SourceOnlyLoader(SourceFileLoader):
 
 
 class SourceOnlyFinder(PathFinder):
+    """Gives the user's modules that loader, and leaves all others to Python's own finder."""
+
     @classmethod
     def find_spec(
         cls, fullname: str, path: Sequence[str] | None = None, target: ModuleType | None = None
