@@ -5,11 +5,12 @@ import sys
 from pathlib import Path
 from typing import Any, NoReturn, get_origin
 
-from pydantic import ValidationError
-
 from rkhs_langevin import __version__
-from rkhs_langevin.datasets.options import ReadOptions, option
+from rkhs_langevin.datasets.options import ReadOptions, checked_options, option
 from rkhs_langevin.errors import DivergenceError, InputError
+
+# A CSV file under one of these names would not open.
+OTHER_FORMATS = (".xls", ".xlsm", ".xlsb", ".ods", ".json", ".feather", ".nc", ".gz", ".zip")
 
 
 class _Parser(argparse.ArgumentParser):
@@ -49,7 +50,9 @@ def _parser() -> argparse.ArgumentParser:
     predict = commands.add_parser("predict", help="predict each row of a table")
     predict.add_argument("model", type=Path, metavar="MODEL.nc")
     predict.add_argument("table", type=Path, metavar="TABLE")
-    predict.add_argument("-o", "--output", type=Path, required=True, metavar="PREDICTIONS.csv")
+    predict.add_argument(
+        "-o", "--output", type=Path, required=True, metavar="PREDICTIONS.csv", help="or .tsv, .xlsx, .parquet"
+    )
     predict.add_argument("--level", type=float, default=0.9, help="of the intervals (0.9)")
     predict.set_defaults(run=_predict)
 
@@ -64,11 +67,12 @@ def _parser() -> argparse.ArgumentParser:
 
 def _read_options(arguments: argparse.Namespace) -> ReadOptions:
     given = {name: value for name, value in vars(arguments).items() if name in ReadOptions.model_fields}
-    try:
-        return ReadOptions.model_validate(given)
-    except ValidationError as error:
-        first = error.errors()[0]
-        raise InputError(f"{option(str(first['loc'][0]))}: {first['msg']}") from None
+    return checked_options(given)
+
+
+def _check_table_name(path: Path | None) -> None:
+    if path and path.suffix.lower() in OTHER_FORMATS:
+        raise InputError(f"{path}: tables are written as .csv, .tsv, .xlsx or .parquet, and not as {path.suffix}")
 
 
 def _check_outputs(inputs: list[Path], outputs: list[Path | None]) -> None:
@@ -88,9 +92,10 @@ def _init(arguments: argparse.Namespace) -> None:
 
 def _fit(arguments: argparse.Namespace) -> None:
     _check_outputs([arguments.table], [arguments.output, arguments.report, arguments.suspects])
+    _check_table_name(arguments.suspects)
     if not (0 <= arguments.holdout < 1 and 0 <= arguments.seed < 2**32):
         raise InputError("--holdout must be at least 0 and under 1, and --seed at least 0 and under 2³²")
-    from rkhs_langevin.datasets.spreadsheet import write_csv
+    from rkhs_langevin.datasets.spreadsheet import write_table
     from rkhs_langevin.estimators.fitting import FitRequest, fit_table
     from rkhs_langevin.report.automatic import automatic_page, summary_lines
     from rkhs_langevin.report.page import write_page
@@ -102,20 +107,21 @@ def _fit(arguments: argparse.Namespace) -> None:
     )
     print(*summary_lines(summary), sep="\n")
     if arguments.suspects:
-        write_csv(suspects, arguments.suspects)
+        write_table(suspects, arguments.suspects)
     if arguments.report:
         write_page(automatic_page(arguments.table.name, "", [({}, {"fit": load(arguments.output)})]), arguments.report)
 
 
 def _predict(arguments: argparse.Namespace) -> None:
     _check_outputs([arguments.table, arguments.model], [arguments.output])
-    from rkhs_langevin.datasets.spreadsheet import write_csv
+    _check_table_name(arguments.output)
+    from rkhs_langevin.datasets.spreadsheet import write_table
     from rkhs_langevin.estimators.predicting import predict_table
 
     predictions, notes = predict_table(
         arguments.model, arguments.table, _read_options(arguments), arguments.level, arguments.device
     )
-    write_csv(predictions, arguments.output)
+    write_table(predictions, arguments.output)
     print(*notes, f"Wrote {len(predictions):,} predictions to {arguments.output}.", sep="\n")
 
 

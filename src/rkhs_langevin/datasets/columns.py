@@ -1,110 +1,224 @@
-"""Columns of text cells as numbers, dates or categories. Nothing ambiguous is guessed."""
+"""What each column of text cells holds: numbers, dates, durations or categories. Nothing ambiguous is guessed."""
 
-import numpy as np
+from dataclasses import dataclass
+
 import pandas as pd
 
+from rkhs_langevin.datasets import dates, numbers
+from rkhs_langevin.datasets.categories import TRUTH, respellings
+from rkhs_langevin.datasets.cells import (
+    MISSING,
+    MISSING_NUMBER,
+    UNSAVED_FORMULA,
+    first_cell,
+    without_sentinels,
+    without_words,
+)
 from rkhs_langevin.datasets.options import ReadOptions, option
+from rkhs_langevin.datasets.reading import ColumnReading, Reading
 from rkhs_langevin.errors import InputError
 
-MISSING = {"", "na", "n/a", "n.a.", "#n/a", "<na>", "nan", "nat", "null", "?"}
-MISSING_NUMBER = {"-", "--", "–", "—", ".", "none", "missing"}  # as categories, these may be meant
+PATTERNS = {"number": numbers.ANY_NUMBER, "date": dates.DATE, "duration": dates.DURATION}
+NAMES = {"Na", "Nan", "Nat", "NAT", "nat"}  # sodium, people and so on: no program writes a missing value this way
+MOST_RESPELLED = 1000  # distinct labels; more are ids or free text, whose spelling is of no use
+# A few words among many different numbers are slips or codes for missing values, however often they occur.
+MANY_VALUES = 5
+FEW_WORDS = 3
 
-_SPACES = " \u00a0\u202f'’"
-_CURRENCY = "$€£¥"
-
-
-def _number_pattern(decimal: str, group: str) -> str:
-    whole = rf"(?:\d+|[1-9]\d{{0,2}}(?:[{group}{_SPACES}]\d{{3}})+)"
-    digits = rf"(?:{whole}(?:[{decimal}]\d*)?|[{decimal}]\d+)(?:[eE][+-]?\d+)?"
-    return rf"[+−-]?(?:[{_CURRENCY}] ?-?)?{digits}(?:[ \xa0]?[%{_CURRENCY}])?"
-
-
-NUMBER = {".": _number_pattern(".", ","), ",": _number_pattern(",", ".")}
-ANY_NUMBER = f"(?:{NUMBER['.']}|{NUMBER[',']})"
-_TIME = r"(?:[ T]+\d{1,2}:\d{2}.*)?"
-DAY_AND_MONTH = rf"(\d{{1,2}})[/.-](\d{{1,2}})[/.-](?:\d{{4}}|\d{{2}}){_TIME}"
-_MONTH = "(?i:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*"
-_NAMED_MONTH = rf"(?:\d{{1,2}}[ -]{_MONTH}[ ,-]+|{_MONTH} \d{{1,2}},? )\d{{2,4}}"
-DATE = rf"(?:(?:\d{{4}}[/.-]\d{{1,2}}[/.-]\d{{1,2}}|{_NAMED_MONTH}){_TIME}|{DAY_AND_MONTH})"
+_CODE = r"0\d+|\d{2,}E\d+"  # no program writes a number as 007 or 12E3
+_TOO_LONG_FOR_A_FLOAT = 16  # digits
+_VERSION = r"(?:0|[1-9]\d?)(?:\.(?:0|[1-9]\d?)){2}"  # a date with so short a year has padded parts: 01.02.10
 
 
-def without_missing(cells: pd.Series, options: ReadOptions) -> pd.Series:
-    cells = cells.str.strip()
-    return cells.mask(cells.str.lower().isin(MISSING | {word.lower() for word in options.missing}))
+@dataclass
+class TextColumn:
+    """Its series are named by the column and indexed by line."""
+
+    filled: pd.Series  # the cells that are neither empty nor one of the user's words for a missing value
+    values: pd.Series  # of those, the ones that no common word for a missing value explains
+    stored: pd.Series  # the numbers that a workbook stores as numbers, which are never parsed
+    plain: bool = False  # whether all are plain numbers, as in most columns, which then skip most checks
+
+    @classmethod
+    def of(cls, cells: pd.Series, stored: pd.Series, missing: list[str]) -> "TextColumn":
+        if not missing and not stored.size and cells.str.fullmatch(numbers.PLAIN).all():
+            return cls(cells, cells, stored, plain=True)
+        cells = cells.dropna().str.strip()
+        filled = without_words(cells[cells != ""], missing)
+        unsaved = filled[filled == UNSAVED_FORMULA]
+        if unsaved.size:
+            raise InputError(
+                f"line {unsaved.index[0]}: column {cells.name!r} holds a formula with no saved value: open the "
+                "workbook in a spreadsheet program and save it"
+            )
+        values = numbers.with_ascii_digits(filled[~filled.str.lower().isin(MISSING | MISSING_NUMBER)])
+        if stored.size:
+            return cls(filled, values, stored[stored.index.isin(values.index)])
+        return cls(filled, values, stored, plain=values.size > 0 and bool(values.str.fullmatch(numbers.PLAIN).all()))
+
+    @property
+    def written(self) -> pd.Series:
+        """The values that have to be parsed."""
+        return self.values.drop(self.stored.index) if self.stored.size else self.values
 
 
 def typed_columns(
-    columns: dict[str, pd.Series], options: ReadOptions, delimiter: str, kinds: dict[str, str]
+    columns: dict[str, TextColumn],
+    options: ReadOptions,
+    earlier: Reading,
+    classes: str | None,
+    reading: Reading,
+    notes: list[str],
 ) -> dict[str, pd.Series]:
-    """The cells' index is their line. `kinds` fixes what some columns must be."""
-    cells = {name: without_missing(column, options) for name, column in columns.items()}
-    values = {name: column[~column.str.lower().isin(MISSING_NUMBER)].dropna() for name, column in cells.items()}
-    kinds = {name: _kind(name, values[name], "category" if name in options.text else kinds.get(name)) for name in cells}
-    numeric = {name: values[name] for name in cells if kinds[name] == "number"}
-    decimal = options.decimal or _decimal_mark(numeric, delimiter)
-    for name, kind in kinds.items():
-        if kind != "category":
-            parsed = _numbers(name, values[name], decimal) if kind == "number" else _dates(name, values[name], options)
-            cells[name] = parsed.reindex(cells[name].index)
-    return cells
+    """The values that are present in each column. What `earlier` says is kept, and what is decided joins `reading`.
+
+    The column named `classes` holds categories, whatever it looks like.
+    """
+    for name, column in columns.items():
+        if name in earlier.columns:
+            kind = earlier.columns[name].kind
+            _require(kind, column, name in options.text)
+        elif name in options.text or name == classes:
+            kind = "category"
+        elif column.plain:
+            kind = "number"
+        else:
+            holds_codes = name not in options.numbers and _holds_codes(column, notes)
+            kind = "category" if holds_codes else _kind(column.values)
+        reading.columns[name] = ColumnReading(kind)
+
+    def written(kind: str) -> list[pd.Series]:
+        return [column.written for name, column in columns.items() if reading.columns[name].kind == kind]
+
+    reading.decimal = options.decimal or _decimal_mark(written("number"), reading.delimiter, earlier)
+    stated_orders = dates.stated_orders(written("date"), options.dates)
+    typed = {}
+    for name, column in columns.items():
+        decided = reading.columns[name]
+        before = earlier.columns.get(name, ColumnReading(decided.kind))
+        if decided.kind == "number":
+            parsed, decided.unit = _numbers(column, reading.decimal or ".", before.unit)
+            typed[name] = without_sentinels(parsed, reading.missing)
+        elif decided.kind == "date":
+            typed[name], decided.orders = dates.parse_dates(column.values, stated_orders, before.orders)
+        elif decided.kind == "duration":
+            typed[name] = dates.parse_durations(column.values)
+        elif name in earlier.columns:
+            decided.words = before.words
+            typed[name] = _without_markers(column.filled, before.words)
+        else:
+            as_written = name in options.text
+            decided.words = _words(column, as_written, notes)
+            labels = _without_markers(column.filled, decided.words)
+            typed[name] = labels if as_written else _one_spelling(labels, notes)
+    return typed
 
 
-def _at(name: str, cells: pd.Series) -> str:
-    return f"line {cells.index[0]}: column {name!r} holds {cells.iloc[0][:60]!r}"
+def _require(kind: str, column: TextColumn, as_text: bool) -> None:
+    """Check that a column still holds what it held in training."""
+    if kind == "category":
+        return
+    if as_text:
+        raise InputError(f"column {column.values.name!r} held {kind}s in training, so {option('text')} cannot apply")
+    if kind == "number" and column.plain:
+        return
+    lower = column.values.str.lower()
+    if kind == "number" and lower.isin(["true", "false", "yes", "no"]).all():
+        column.values = lower.map(TRUTH).astype("str")
+    wrong = column.values[~column.values.str.fullmatch(PATTERNS[kind])]
+    if wrong.size:
+        raise InputError(_among(wrong, kind))
 
 
-def _kind(name: str, cells: pd.Series, required: str | None) -> str:
-    if required == "category" or cells.empty:
-        return required or "number"
-    for kind, pattern in (("number", ANY_NUMBER), ("date", DATE)):
-        if required not in (None, kind):
+def _among(wrong: pd.Series, kind: str) -> str:
+    return (
+        f"{first_cell(wrong)} among {kind}s: correct it, or give {option('missing')} if it means a missing value, "
+        f"{option('skip_lines')} to leave the line out"
+    )
+
+
+def _kind(values: pd.Series) -> str:
+    if values.empty:
+        return "number"
+    distinct = values.drop_duplicates()  # often far fewer to match
+    if distinct.str.lower().isin(TRUTH).all() and not distinct.str.isdigit().all():
+        return "category"  # True beside 1
+    for kind, pattern in PATTERNS.items():
+        matches = distinct.str.fullmatch(pattern)
+        if not matches.any() or (kind == "date" and distinct[matches].str.fullmatch(_VERSION).all()):
             continue
-        fits = cells.str.fullmatch(pattern)
-        if fits.all():
+        if matches.all():
             return kind
-        if required or fits.mean() >= 0.5 or (cells[fits].nunique() >= 5 and cells[~fits].nunique() <= 3):
-            remedies = f"{option('missing')} if it means a missing value, {option('skip_lines')} to leave the line out"
-            others = "" if required else f", {option('text')} or {option('drop')} if the column is no {kind}"
-            raise InputError(f"{_at(name, cells[~fits])} among {kind}s: correct it, or give {remedies}{others}")
+        fits = values.str.fullmatch(pattern)
+        if fits.mean() >= 0.5 or (matches.sum() >= MANY_VALUES and (~matches).sum() <= FEW_WORDS):
+            others = f"{option('text')} or {option('drop')} if the column is no {kind}"
+            raise InputError(f"{_among(values[~fits], kind)}, {others}")
     return "category"
 
 
-def _decimal_mark(columns: dict[str, pd.Series], delimiter: str) -> str:
-    """The mark that some number in the file proves, as 1,5 or 1,234.5 do and 1,234 does not."""
-    for mark, other in (".,", ",."):
-        if any(not cells.str.fullmatch(NUMBER[other]).all() for cells in columns.values()):
-            return mark
-    for name, cells in columns.items():
-        if (doubtful := cells[cells.str.contains("[.,]" if delimiter == ";" else ",")]).size:
-            raise InputError(f"{_at(name, doubtful)}, where the mark may be decimal or not: give {option('decimal')}")
-    return "."
-
-
-def _numbers(name: str, cells: pd.Series, decimal: str) -> pd.Series:
-    if (wrong := cells[~cells.str.fullmatch(NUMBER[decimal])]).size:
-        raise InputError(f"{_at(name, wrong)}, but the decimal mark is {decimal!r}: write all numbers one way")
-    plain = cells
-    if decimal == "," or cells.str.contains(r"[^\d.eE+-]").any():
-        plain = cells.str.replace("−", "-").str.replace(rf"[^\d{decimal}eE+-]", "", regex=True).str.replace(",", ".")
-    numbers = plain.astype("float64[pyarrow]").astype(float) / np.where(cells.str.endswith("%"), 100, 1)
-    if (wrong := cells[np.isinf(numbers)]).size:
-        raise InputError(f"{_at(name, wrong)}, which is too large to be a finite number")
-    return numbers
-
-
-def _dates(name: str, cells: pd.Series, options: ReadOptions) -> pd.Series:
-    loose = cells.str.fullmatch(DAY_AND_MONTH)
-    first, second = cells[loose].str.extract(DAY_AND_MONTH).astype(int).to_numpy().T
-    order = options.dates or ("dmy" if (first > 12).any() else "mdy" if (second > 12).any() else None)
-    if order is None and (doubtful := cells[loose][first != second]).size:
-        raise InputError(f"{_at(name, doubtful)}, where day or month may come first: give {option('dates')} dmy or mdy")
-    if (wrong := cells[loose][(second if order == "dmy" else first) > 12]).size:
-        raise InputError(f"{_at(name, wrong)}, which does not fit the order {order}")
-    parts = (
-        pd.to_datetime(cells[rows], format="mixed", dayfirst=dayfirst, errors="coerce", utc=True).dt.as_unit("us")
-        for rows, dayfirst in ((loose, order == "dmy"), (~loose, False))
+def _holds_codes(column: TextColumn, notes: list[str]) -> bool:
+    """Whether digits are labels, as in postal codes. One number with a sign or a mark shows that they are not."""
+    values = column.values
+    written = column.written
+    codes = written[written.str.fullmatch(_CODE)]
+    if codes.empty:
+        long = written[written.str.fullmatch(rf"\d{{{_TOO_LONG_FOR_A_FLOAT},}}")].drop_duplicates()
+        codes = long[long.astype(float).duplicated()]
+    if codes.empty or values[~values.str.isalnum()].str.fullmatch(numbers.ANY_NUMBER).any():
+        return False
+    notes.append(
+        f"Read column {values.name!r} as codes, as line {codes.index[0]} holds {codes.iloc[0]!r}; if they are "
+        f"quantities, give {option('numbers')}."
     )
-    dates = pd.concat(parts).reindex(cells.index).dt.tz_localize(None)
-    if (wrong := cells[dates.isna()]).size:
-        raise InputError(f"{_at(name, wrong)}, which is no date")
-    return dates
+    return True
+
+
+def _decimal_mark(columns: list[pd.Series], delimiter: str, earlier: Reading) -> str | None:
+    mark = numbers.proven_decimal(columns)
+    # Another delimiter means that another program saved the table, so the earlier mark says nothing.
+    if mark is None and (delimiter == earlier.delimiter or "" in (delimiter, earlier.delimiter)):
+        mark = earlier.decimal
+    if mark is None:
+        numbers.refuse_doubtful_marks(columns, delimiter)
+    return mark
+
+
+def _numbers(column: TextColumn, decimal: str, earlier_unit: str | None) -> tuple[pd.Series, str | None]:
+    if column.plain and decimal == "." and earlier_unit != "%":
+        return numbers.plain_numbers(column.values), ""
+    written = column.written
+    parsed = numbers.parse_numbers(written, decimal)
+    unit = numbers.common_unit(written, parsed, earlier_unit)
+    large = column.stored[column.stored.abs() > 1]  # a workbook stores 7% as 0.07
+    if large.size and written.str.contains("%", regex=False).any():
+        raise InputError(
+            f"{first_cell(column.values[large.index])} among percentages: write all its numbers in one unit"
+        )
+    return (pd.concat([parsed, column.stored]) if column.stored.size else parsed), unit
+
+
+def _words(column: TextColumn, as_written: bool, notes: list[str]) -> list[str]:
+    """The labels that are meant, though elsewhere they stand for a missing value."""
+    distinct = column.filled.drop_duplicates()
+    markers = list(distinct[distinct.str.lower().isin(MISSING)])
+    if as_written:
+        return [word for word in markers if word.isalpha()]
+    words = [word for word in markers if word in NAMES]
+    if "NA" in markers and column.values.drop_duplicates().str.fullmatch("[A-Z]{2}").mean() > 0.5:
+        words.append("NA")  # Namibia or North America, among codes like it
+        notes.append(f"Read NA as a code in column {distinct.name!r}; if it is none, give {option('missing')} NA.")
+    return words
+
+
+def _without_markers(labels: pd.Series, words: list[str]) -> pd.Series:
+    return labels[labels.isin(words) | ~labels.str.lower().isin(MISSING)]
+
+
+def _one_spelling(labels: pd.Series, notes: list[str]) -> pd.Series:
+    counts = labels.value_counts()
+    changes = respellings(counts) if len(counts) <= MOST_RESPELLED else {}
+    if not changes:
+        return labels
+    rare, common = next(iter(changes.items()))
+    notes.append(f"Joined spellings in column {labels.name!r}, such as {rare!r} with {common!r}.")
+    return labels.replace(changes)

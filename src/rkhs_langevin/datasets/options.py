@@ -1,8 +1,11 @@
 """The options that settle an ambiguous table. The config and the command line both take them from here."""
 
+from collections.abc import Mapping
 from typing import Literal
 
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import BaseModel, ConfigDict, Field, ValidationError
+
+from rkhs_langevin.errors import InputError, unknown
 
 
 class ReadOptions(BaseModel):
@@ -11,11 +14,12 @@ class ReadOptions(BaseModel):
     header_line: int | None = Field(None, ge=0, description="The line that holds the column names; 0 for none.")
     delimiter: str | None = Field(None, min_length=1, max_length=1, description="The character between cells.")
     decimal: Literal[".", ","] | None = Field(None, description="The decimal mark.")
-    dates: Literal["dmy", "mdy"] | None = Field(None, description="The order of dates such as 01/02/2024.")
+    dates: Literal["dmy", "mdy", "ymd"] | None = Field(None, description="The order of dates such as 01/02/2024.")
     encoding: str = Field("utf-8-sig", description="The text encoding, such as cp1252 or utf-16.")
     sheet: str | None = Field(None, description="The sheet of a workbook.")
-    missing: list[str] = Field([], description="Further words that mean a missing value.")
-    text: list[str] = Field([], description="Columns to read as categories, whatever they hold.")
+    missing: list[str] = Field([], description="Further words or numbers that mean a missing value.")
+    text: list[str] = Field([], description="Columns to read as categories, exactly as written.")
+    numbers: list[str] = Field([], description="Columns in which cells such as 007 are numbers, and not codes.")
     drop: list[str] = Field([], description="Columns to leave out.")
     skip_lines: list[int] = Field([], description="Lines to leave out, counted from 1.")
 
@@ -23,3 +27,14 @@ class ReadOptions(BaseModel):
 def option(name: str) -> str:
     """An option as messages name it."""
     return f"--{name.replace('_', '-')}"
+
+
+def checked_options(given: Mapping[str, object]) -> ReadOptions:
+    for name in given:
+        if name not in ReadOptions.model_fields:
+            raise unknown("reading option", name, ReadOptions.model_fields)
+    try:
+        return ReadOptions.model_validate(given)
+    except ValidationError as error:
+        first = error.errors()[0]
+        raise InputError(f"{option(str(first['loc'][0]))}: {first['msg']}") from None

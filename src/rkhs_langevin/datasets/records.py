@@ -1,29 +1,60 @@
-"""A text file or a workbook as rows of text cells, each with the line it starts on."""
+"""A text file as rows of text cells, each with the line it starts on."""
 
 import csv
-import zipfile
+import re
 from collections import Counter
 from collections.abc import Iterator
 from itertools import islice
 from pathlib import Path
 
+from rkhs_langevin.datasets.numbers import ANY_NUMBER
 from rkhs_langevin.datasets.options import ReadOptions, option
-from rkhs_langevin.errors import InputError, unknown
+from rkhs_langevin.errors import InputError
 
 Record = tuple[int, list[str]]
+HEAD = 200  # records that show a table's layout: many more than any title takes, and quick to read
 DELIMITERS = "\t;|,"  # a comma comes last, since it may also be the decimal mark
+_NUMBER = re.compile(ANY_NUMBER)
 
 
 def text_records(path: Path, options: ReadOptions) -> tuple[Iterator[Record], str]:
-    """The records, and the delimiter: the one that splits most of the first lines equally."""
+    """The records, and the delimiter, which is empty for a single column."""
+    delimiter = options.delimiter or _delimiter(path, options)
+    # Where no delimiter splits the lines, a tab does not either.
+    return _split(path, options, delimiter or "\t", strict=True), delimiter
 
-    def agreement(delimiter: str) -> int:
-        widths = Counter(len(cells) for _, cells in islice(_split(path, options, delimiter, strict=False), 200))
-        return max((count for width, count in widths.items() if width > 1), default=0)
 
-    scores = {delimiter: agreement(delimiter) for delimiter in DELIMITERS}
-    delimiter = options.delimiter or (max(scores, key=scores.__getitem__) if any(scores.values()) else ",")
-    return _split(path, options, delimiter, strict=True), delimiter
+def _delimiter(path: Path, options: ReadOptions) -> str:
+    """The one that splits most of the first lines equally."""
+    heads = {}
+    for delimiter in DELIMITERS + " ":
+        records = islice(_split(path, options, delimiter, strict=False), HEAD)
+        heads[delimiter] = [cells for _, cells in records if cells]
+    best = max(DELIMITERS, key=lambda delimiter: _agreement(heads[delimiter]))
+    agreeing = _agreement(heads[best])
+    if 2 * agreeing < len(heads[best]) and _is_spaced_table(heads[" "]):
+        return " "
+    if not agreeing or (best == "," and _is_column_of_numbers(heads[","])):
+        return ""
+    return best
+
+
+def _agreement(rows: list[list[str]]) -> int:
+    widths = Counter(len(cells) for cells in rows if len(cells) > 1)
+    return max(widths.values(), default=0)
+
+
+def _is_spaced_table(rows: list[list[str]]) -> bool:
+    """As R's write.table saves. Spaces also occur within cells, so every row must agree and hold a number."""
+    body = rows[1:]
+    if not body or len(rows[0]) < 2 or _agreement(body) < len(body):
+        return False
+    return all(any(_NUMBER.fullmatch(cell) for cell in cells) for cells in body)
+
+
+def _is_column_of_numbers(rows: list[list[str]]) -> bool:
+    """Whether commas are marks within the numbers under a single name."""
+    return len(rows[0]) == 1 and all(_NUMBER.fullmatch(",".join(cells).strip()) for cells in rows if len(cells) > 1)
 
 
 def _split(path: Path, options: ReadOptions, delimiter: str, strict: bool) -> Iterator[Record]:
@@ -40,26 +71,3 @@ def _split(path: Path, options: ReadOptions, delimiter: str, strict: bool) -> It
     except csv.Error as error:
         if strict:
             raise InputError(f"line {line}: {error}; look for a stray quote there") from None
-
-
-def workbook_records(path: Path, options: ReadOptions) -> Iterator[Record]:
-    import openpyxl
-
-    try:
-        book = openpyxl.load_workbook(path, read_only=True, data_only=True)
-    except (zipfile.BadZipFile, KeyError) as error:
-        raise InputError(f"it is not a whole xlsx workbook ({error})") from None
-    try:
-        for sheet in book:
-            sheet.reset_dimensions()  # some programs write a wrong size, which would cut the table short
-        filled = [sheet.title for sheet in book if any(any(row) for row in islice(sheet.values, 100))]
-        if options.sheet is None and len(filled) > 1:
-            raise InputError(f"it has the sheets {', '.join(map(repr, filled))}: choose one with {option('sheet')}")
-        name = options.sheet or (filled or book.sheetnames)[0]
-        if name not in book.sheetnames:
-            raise unknown("sheet", name, book.sheetnames)
-        rows = [["" if cell is None else str(cell) for cell in row] for row in book[name].values]
-    finally:
-        book.close()
-    width = max(map(len, rows), default=0)
-    return ((line, row + [""] * (width - len(row))) for line, row in enumerate(rows, 1))

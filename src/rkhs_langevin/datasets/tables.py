@@ -1,32 +1,35 @@
-"""The one table reader: CSV, TSV, Parquet and xlsx. Columns come back as floats, dates or text."""
+"""The one table reader: CSV, TSV, Parquet and xlsx. Columns come back as floats, dates, durations or text."""
 
-import re
-from collections import Counter
-from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
-from itertools import chain, islice
+from collections.abc import Iterable
+from dataclasses import dataclass, field
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from rkhs_langevin.datasets.columns import ANY_NUMBER, DATE, MISSING, MISSING_NUMBER, typed_columns
-from rkhs_langevin.datasets.options import ReadOptions, option
-from rkhs_langevin.datasets.records import Record, text_records, workbook_records
+from rkhs_langevin.datasets.categories import as_text
+from rkhs_langevin.datasets.cells import without_sentinels, without_words
+from rkhs_langevin.datasets.columns import TextColumn, typed_columns
+from rkhs_langevin.datasets.kinds import kind_of, native
+from rkhs_langevin.datasets.layout import lay_out
+from rkhs_langevin.datasets.options import ReadOptions, checked_options, option
+from rkhs_langevin.datasets.reading import ColumnReading, Reading
+from rkhs_langevin.datasets.records import text_records
+from rkhs_langevin.datasets.totals import refuse_labelled_total, refuse_sums
+from rkhs_langevin.datasets.workbook import workbook_records
 from rkhs_langevin.errors import InputError, unknown
 from rkhs_langevin.files import PathLike
 
-HEAD = 200  # records looked at to find the header
-MAX_COLUMNS = 20_000
-_VALUE = re.compile(f"{ANY_NUMBER}|{DATE}")
-_TOTAL = re.compile(r"(grand )?(totals?|sum|summe|gesamt)\b:?", re.IGNORECASE)
+PARQUET = (".parquet", ".pq")
+WORKBOOK = (".xlsx", ".xlsm")
 
 
 @dataclass
 class Table:
     frame: pd.DataFrame  # indexed by source line
     notes: list[str]
+    reading: Reading = field(default_factory=Reading)
 
     def column(self, name: str) -> pd.Series:
         if name not in self.frame:
@@ -38,8 +41,10 @@ class Table:
         known = self.column(target).notna()
         if not known.any():
             raise InputError(f"column {target!r} is empty")
+        notes = list(self.notes)
         gaps = int((~known).sum())
-        notes = self.notes + [f"Left out {gaps:,} row{'s' * (gaps > 1)} without a target."] * bool(gaps)
+        if gaps:
+            notes.append(f"Left out {gaps:,} row{'s' * (gaps > 1)} without a target.")
         return self.frame[known].drop(columns=target), self.frame[target][known], notes
 
 
@@ -48,33 +53,138 @@ def read_table(
     options: ReadOptions | None = None,
     *,
     expect: Iterable[str] = (),
-    kinds: dict[str, str] | None = None,
+    like: Reading | None = None,
+    **keywords: object,
 ) -> Table:
     """Read a table, or say which line or column is in doubt and which option settles it.
 
-    Names in `expect` help to find the header. `kinds` limits reading to the columns it names, and says
-    what each must be: "number", "date", "category", or "" for whatever it holds.
+    keywords: the reading options, such as `decimal=","` or `missing=[-999]`. They override `options`.
+    expect: column names, which help to find the header and the sheet.
+    like: the `reading` of an earlier table. Only its columns are read, as they were then, and blank rows are kept.
     """
-    path, options = Path(path), options or ReadOptions()
-    notes: list[str] = []
+    given = options.model_dump(include=set(ReadOptions.model_fields)) if options else {}
+    return _read(Path(path), checked_options(given | keywords), set(expect), like)
+
+
+def read_training_table(path: PathLike, options: ReadOptions, target: str, task: str | None) -> Table:
+    """A table with a target. A stated task says whether digits in the target are classes or quantities."""
+    if task is None:
+        return _read(Path(path), options, {target})
+    if task == "classification":
+        return _read(Path(path), options, {target}, classes=target)
+    return _read(Path(path), options.model_copy(update={"numbers": [*options.numbers, target]}), {target})
+
+
+def _read(
+    path: Path, options: ReadOptions, expect: set[str], like: Reading | None = None, classes: str | None = None
+) -> Table:
     if not path.is_file():
         raise InputError(f"{path}: no such file")
+    if like:
+        expect = expect | set(like.columns)
+        options = options.model_copy(update={"missing": [*like.missing, *options.missing]})
+    table = Table(pd.DataFrame(), [], Reading(missing=options.missing))
     try:
-        if path.suffix.lower() in (".parquet", ".pq"):
-            frame, delimiter = _parquet(path, options), ""
-        else:
-            is_workbook = path.suffix.lower() in (".xlsx", ".xlsm")
-            records, delimiter = (workbook_records(path, options), "") if is_workbook else text_records(path, options)
-            frame = _cells(records, options, set(expect), notes)
-        for name in (*options.text, *options.drop):
-            if name not in frame:
-                raise unknown("column", name, frame.columns)
-        frame = frame[[name for name in frame if name not in options.drop and (kinds is None or name in kinds)]]
-        text = {name: frame[name] for name in frame if frame[name].dtype == "str"}
-        typed = typed_columns(text, options, delimiter, {name: kind for name, kind in (kinds or {}).items() if kind})
+        stored = _load(table, path, options, expect, like)
+        if like:
+            renamed = _training_names(table.frame.columns, like)
+            table.frame = table.frame.rename(columns=renamed)
+            stored = stored.rename(columns=renamed)
+        for name in (*options.text, *options.numbers, *options.drop):
+            table.column(name)
+        wanted = [name for name in table.frame if name not in options.drop and (like is None or name in like.columns)]
+        table.frame = table.frame[wanted]
+        _type(table, stored, options, like or Reading(), classes)
+        if like is None and path.suffix.lower() not in PARQUET:
+            refuse_sums(table.frame)
     except InputError as error:
         raise InputError(f"{path}: {error}") from None
-    return Table(pd.DataFrame({name: typed.get(name, frame[name]) for name in frame}, frame.index), notes)
+    return table
+
+
+def _load(table: Table, path: Path, options: ReadOptions, expect: set[str], like: Reading | None) -> pd.DataFrame:
+    """Fill `table` with the file's cells. Returns those of them that a workbook stores as numbers."""
+    stored = pd.DataFrame()
+    if path.suffix.lower() in PARQUET:
+        table.frame = _parquet(path, options)
+        return stored
+    if path.suffix.lower() in WORKBOOK:
+        records, stored = workbook_records(path, options, expect)
+    else:
+        records, table.reading.delimiter = text_records(path, options)
+    layout = lay_out(records, options, expect, like, table.notes)
+    if like is None:
+        refuse_labelled_total(layout.cells, options.text)
+    elif not layout.has_header:
+        _require_same_positions(len(layout.positions), like)
+    table.frame = layout.cells
+    table.reading.has_header = layout.has_header
+    table.reading.width = len(layout.positions)
+    if stored.empty:
+        return stored
+    return stored.loc[layout.cells.index, list(layout.positions.values())].set_axis(list(layout.positions), axis=1)
+
+
+def _training_names(names: pd.Index, like: Reading) -> dict[str, str]:
+    """For each training column that is absent, the one name that differs from it only in case and spacing."""
+    plain = names.str.casefold().str.split().str.join(" ")
+    renamed = {}
+    for wanted in set(like.columns) - set(names):
+        alike = names[(plain == " ".join(wanted.casefold().split())) & ~names.isin(like.columns)]
+        if len(alike) == 1:
+            renamed[alike[0]] = wanted
+    return renamed
+
+
+def _require_same_positions(count: int, like: Reading) -> None:
+    """Without names, only a last column can be left out and the others still be told."""
+    before = like.width
+    if before is None:
+        return
+    without_last_target = count == before - 1 and like.target == str(before)
+    if count != before and not without_last_target:
+        raise InputError(
+            f"it has no header and {count} columns, where the training table had {before}: keep every column in its "
+            "place, the target's too, which may be empty"
+        )
+
+
+def _type(table: Table, stored: pd.DataFrame, options: ReadOptions, earlier: Reading, classes: str | None) -> None:
+    """Replace the text in `table` by what it stands for. The column named `classes` holds categories."""
+    categories = {name for name, column in earlier.columns.items() if column.kind == "category"}
+    typed = {}
+    text = {}
+    no_numbers = pd.Series(dtype=float)
+    for name, values in table.frame.items():
+        numbers = stored[name].dropna() if name in stored else no_numbers
+        if numbers.size and numbers.size == (values != "").sum():
+            values = stored[name]  # nothing in it needs parsing
+        if values.dtype != "str" and (name in categories or name in options.text or name == classes):
+            values = as_text(values)
+        if values.dtype == "str":
+            text[name] = TextColumn.of(values, numbers, options.missing)
+        else:
+            typed[name] = _already_typed(values, options.missing)
+            table.reading.columns[name] = ColumnReading(kind_of(values))
+    typed |= typed_columns(text, options, earlier, classes, table.reading, table.notes)
+    index = table.frame.index
+    table.frame = pd.DataFrame({name: typed[name].reindex(index) for name in table.frame}, index)
+
+
+def _already_typed(values: pd.Series, missing: list[str]) -> pd.Series:
+    kind = kind_of(values)
+    if kind == "category":
+        return without_words(as_text(values).dropna(), missing)
+    if kind != "number":
+        return values
+    numbers = without_sentinels(values.astype(float), missing)
+    infinite = numbers.index[np.isinf(numbers)]
+    if infinite.size:
+        raise InputError(
+            f"row {infinite[0]}: column {values.name!r} holds an infinite value: correct it, or give "
+            f"{option('skip_lines')} {infinite[0]}"
+        )
+    return numbers
 
 
 def _parquet(path: Path, options: ReadOptions) -> pd.DataFrame:
@@ -87,121 +197,4 @@ def _parquet(path: Path, options: ReadOptions) -> pd.DataFrame:
     frame = frame.drop(options.skip_lines, errors="ignore")
     if frame.empty:
         raise InputError("it has no rows")
-    for name in frame:
-        if frame[name].dtype.kind in "iuf" and name not in options.text:
-            frame[name] = frame[name].astype(float)
-            if (infinite := frame.index[np.isinf(frame[name])]).size:
-                raise InputError(f"row {infinite[0]}: column {name!r} holds an infinite value")
-        elif frame[name].dtype.kind != "M":
-            frame[name] = frame[name].astype("str")
-    return frame
-
-
-def _cells(records: Iterator[Record], options: ReadOptions, expect: set[str], notes: list[str]) -> pd.DataFrame:
-    skipped = set(options.skip_lines)
-    records = (record for record in records if "".join(record[1]).strip() and record[0] not in skipped)
-    head = list(islice(records, HEAD))
-    if not head:
-        raise InputError("it is empty")
-    widths = Counter(len(cells) for _, cells in head)
-    width = max(widths, key=lambda width: (widths[width] * (width > 1), width))
-    if width > MAX_COLUMNS:
-        raise InputError(f"it has {width:,} columns, and the limit is {MAX_COLUMNS:,}")
-    header, first = _find_header(head, width, options, expect)
-    if above := first - (header is not None):
-        notes.append(f"Skipped {above} title line{'s' * (above > 1)} above the table.")
-    if header is None:
-        notes.append("No header was found, so columns are named by their position, from 1.")
-    width = max(width, max((i + 1 for i, name in enumerate(header or []) if name.strip()), default=0))
-    body = _even(chain(head[first:], records), width, notes)
-    lines, blocks = [], []
-    while block := list(islice(body, 20_000)):
-        lines += [line for line, _ in block]
-        blocks.append(
-            [pa.array(column, pa.large_string()) for column in zip(*(cells for _, cells in block), strict=True)]
-        )
-    if not lines:
-        raise InputError("it has no rows under its header")
-    if lines[-1] - lines[0] >= len(lines):
-        notes.append("Rows and lines differ in number: blank and skipped lines are no rows, and a cell may span lines.")
-    index, columns = pd.Index(lines), {}
-    for position, chunks in enumerate(zip(*blocks, strict=True)):
-        cells = pd.Series(pa.chunked_array(chunks), index, dtype="str")
-        name = " ".join(header[position].split()) if header and position < len(header) else ""
-        if not name and header and (cells.str.strip() == "").all():
-            continue
-        name = name or (f"unnamed {position + 1}" if header else str(position + 1))
-        if name in columns:
-            raise InputError(f"two columns are named {name!r}: rename one")
-        columns[name] = cells
-    return pd.DataFrame(columns)
-
-
-def _even(records: Iterator[Record], width: int, notes: list[str]) -> Iterator[Record]:
-    """Records of exactly `width` cells. Lone remarks are allowed only under the last row."""
-    remark = None
-    line, cells = 0, [""]
-    for line, cells in records:
-        if _is_remark(cells, width):
-            remark = remark or (line, cells[0])
-            continue
-        if remark:
-            raise InputError(
-                f"line {remark[0]} holds only {remark[1][:60]!r}, in the middle of the table: remove it, or give "
-                f"{option('skip_lines')} {remark[0]}"
-            )
-        if len(cells) != width and (len(cells) < width or "".join(cells[width:]).strip()):
-            raise InputError(
-                f"line {line} has {len(cells)} cells where the table has {width}: correct it, or give "
-                f"{option('skip_lines')} {line}"
-            )
-        yield line, cells[:width]
-    if remark:
-        notes.append(f"Skipped the remarks under the table, from line {remark[0]}.")
-    elif _TOTAL.fullmatch(next((cell.strip() for cell in cells if cell.strip()), "")):
-        raise InputError(f"line {line} looks like a row of totals: remove it, or give {option('skip_lines')} {line}")
-
-
-def _is_remark(cells: list[str], width: int) -> bool:
-    """Words alone in the first cell."""
-    if width <= 2 or "".join(cells[1:]).strip():
-        return False
-    return not _VALUE.fullmatch(cells[0].strip()) and (len(cells) < width or " " in cells[0].strip())
-
-
-def _find_header(
-    head: list[Record], width: int, options: ReadOptions, expect: set[str]
-) -> tuple[list[str] | None, int]:
-    """The header's cells, if there is one, and the position of the first row of data."""
-    if options.header_line is not None:
-        position = next((i for i, (line, _) in enumerate(head) if line == options.header_line), None)
-        if options.header_line and position is None:
-            raise InputError(f"line {options.header_line} is blank or too far down to be the header")
-        return (None, 0) if position is None else (head[position][1], position + 1)
-    rows = [[cell.strip() for cell in cells] + [""] * (width - len(cells)) for _, cells in head]
-    absent = MISSING | MISSING_NUMBER | {word.lower() for word in options.missing}
-    lower = rows[len(rows) // 2 :]
-    numeric = [
-        j
-        for j in range(width)
-        if 2 * sum(bool(_VALUE.fullmatch(row[j])) for row in lower) > sum(row[j].lower() not in absent for row in lower)
-    ]
-    used = sum(any(row[j] for row in rows) for j in range(width))
-    names = {name for name in expect if not _VALUE.fullmatch(name)}
-    for position, row in enumerate(rows[:30]):
-        filled = sum(map(bool, row))
-        words = sum(row[j].lower() not in absent and not _VALUE.fullmatch(row[j]) for j in numeric)
-        counting = width > 2 and row[:-1] == [str(j) for j in range(width - 1)]
-        if names & set(row) and (filled > 1 or used == 1):
-            return head[position][1], position + 1
-        if 2 * filled <= used and (
-            not any(_VALUE.fullmatch(cell) for cell in row[:1]) or len(head[position][1]) < width
-        ):
-            continue  # a title
-        if len(head[position][1]) < width - 1:
-            continue
-        if counting or not numeric or 2 * words > len(numeric):
-            return head[position][1], position + 1
-        break
-    # Without a header, only rows too short to be data are titles.
-    return None, next(i for i, (_, cells) in enumerate(head) if len(cells) >= width)
+    return pd.DataFrame({name: native(values) for name, values in frame.items()})

@@ -10,7 +10,8 @@ from sklearn.utils import column_or_1d
 from sklearn.utils.multiclass import check_classification_targets
 
 from rkhs_langevin.errors import InputError
-from rkhs_langevin.estimators.base import LangevinEstimator, checked_weights
+from rkhs_langevin.estimators.base import LangevinEstimator, Moments, checked_weights
+from rkhs_langevin.estimators.gaps import Inputs
 from rkhs_langevin.estimators.latent import Recipe, fit_latent
 from rkhs_langevin.estimators.likelihoods import LEAST_RATE, FromLoss, Labels
 from rkhs_langevin.models import losses
@@ -28,7 +29,6 @@ SUBSTITUTES = {
     "sigmoid": _bounded(losses.Sigmoid()),
     "logistic": lambda _: FromLoss(losses.Logistic()),
 }
-Moments = list[tuple[np.ndarray, np.ndarray]]
 
 
 class LangevinClassifier(ClassifierMixin, LangevinEstimator):
@@ -43,6 +43,9 @@ class LangevinClassifier(ClassifierMixin, LangevinEstimator):
     """
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> "LangevinClassifier":
+        return self._fit_whole(X, y, sample_weight)
+
+    def _fit(self, X: Any, y: Any, sample_weight: Any) -> None:
         frame, seed = self._begin_fit(X, y, ["robust", *SUBSTITUTES])
         y = column_or_1d(y, warn=True)
         if pd.isna(y).any() or (y.dtype.kind == "f" and np.isinf(y).any()):
@@ -52,7 +55,7 @@ class LangevinClassifier(ClassifierMixin, LangevinEstimator):
         self.classes_, codes = np.unique(y, return_inverse=True)
         if not 2 <= (count := len(np.unique(codes[weights > 0]))) <= MAX_CLASSES:
             raise InputError(f"y has {count} class{'es' * (count > 1)}, and classification takes 2 to {MAX_CLASSES}")
-        rows, merged = self._training_rows(frame, codes.astype(float), weights, seed)
+        rows, merged, _ = self._training_rows(frame, codes.astype(float), weights, seed)
         recipe = Recipe(Labels(), substitute=SUBSTITUTES.get(self.loss))
         fits = [
             fit_latent(rows._replace(y=np.where(rows.y == code, 1.0, -1.0)), recipe, self.n_modes, seed, self.device)
@@ -63,7 +66,6 @@ class LangevinClassifier(ClassifierMixin, LangevinEstimator):
         if len(fits) > 1:
             self._calibrate(left_out, given, rows.counts)
         self._finish_fit(self._wrongness(left_out, given)[merged], frame, codes, weights)
-        return self
 
     def predict_proba(self, X: Any) -> np.ndarray:
         """The probabilities of the label that a new row would be given, wrong labels included."""
@@ -82,9 +84,6 @@ class LangevinClassifier(ClassifierMixin, LangevinEstimator):
         draws = self._functions(X, n_samples, random_state)
         flat = self._probabilities([(values.ravel(), np.zeros(values.size)) for values in draws])
         return flat.reshape(-1, n_samples, len(self.classes_)).transpose(0, 2, 1)
-
-    def _moments(self, inputs: np.ndarray) -> Moments:
-        return [latent.moments(inputs, self.device) for latent in self.latents_]
 
     def _probabilities(self, moments: Moments, flipped: bool = True) -> np.ndarray:
         flips = np.array([latent.outcome.flip if flipped else 1e-12 for latent in self.latents_])
@@ -108,7 +107,7 @@ class LangevinClassifier(ClassifierMixin, LangevinEstimator):
 
         self.sharpness_ = float(np.exp(optimize.minimize_scalar(cost, bounds=(-1, 1.5)).x))
 
-    def _suspicion(self, inputs: np.ndarray, y: np.ndarray) -> np.ndarray:
+    def _suspicion(self, inputs: Inputs, y: np.ndarray) -> np.ndarray:
         return np.where(y < 0, 1.0, self._wrongness(self._moments(inputs), y))
 
     def _wrongness(self, moments: Moments, given: np.ndarray) -> np.ndarray:

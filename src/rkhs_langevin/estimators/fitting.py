@@ -2,7 +2,7 @@
 
 import time
 import warnings
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -12,9 +12,11 @@ import xarray as xr
 from sklearn import clone
 
 from rkhs_langevin.datasets import splitting
-from rkhs_langevin.datasets.encoding import as_text, kind_of
+from rkhs_langevin.datasets.categories import as_text
+from rkhs_langevin.datasets.encoding import ColumnWarning
+from rkhs_langevin.datasets.kinds import kind_of
 from rkhs_langevin.datasets.options import ReadOptions
-from rkhs_langevin.datasets.tables import read_table
+from rkhs_langevin.datasets.tables import read_training_table
 from rkhs_langevin.errors import ConvergenceWarning, InputError
 from rkhs_langevin.estimators.classifier import LangevinClassifier
 from rkhs_langevin.estimators.regressor import LangevinRegressor
@@ -42,8 +44,8 @@ class FitRequest:
 
 def fit_table(request: FitRequest, output: PathLike, **attrs: Any) -> tuple[dict[str, Any], pd.DataFrame]:
     """Write the model file. Returns its summary, and the suspect rows with their source lines."""
-    began, text = (time.perf_counter(), [*request.options.text, *[request.target] * (request.task == "classification")])
-    table = read_table(request.table, request.options.model_copy(update={"text": text}), expect=[request.target])
+    began = time.perf_counter()
+    table = read_training_table(request.table, request.options, request.target, request.task)
     frame, y, notes = table.split(request.target)
     task = request.task or _task_of(y, notes)
     if task == "classification":
@@ -65,6 +67,7 @@ def fit_table(request: FitRequest, output: PathLike, **attrs: Any) -> tuple[dict
     used = np.ones(len(y), bool)
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", ConvergenceWarning)  # the summary says so
+        warnings.simplefilter("ignore", ColumnWarning)
         model = clone(estimator).fit(features[~test], y[~test])
         if test.any():
             groups, errors = (_check_classes if task == "classification" else _check_values)(
@@ -79,10 +82,14 @@ def fit_table(request: FitRequest, output: PathLike, **attrs: Any) -> tuple[dict
                 )
     if not model.encoder_.columns:
         raise InputError(f"no column is left to learn from. {' '.join(model.encoder_.notes)}")
+    names = [*(column.name for column in model.encoder_.columns), request.target]
+    columns = {name: table.reading.columns[name] for name in names}
+    model.reading_ = replace(table.reading, columns=columns, target=request.target)
     scores = pd.Series(np.nan, frame.index)
     scores[used] = model.outlier_scores_
     if not used.all():
-        scores[~used] = model.outlier_scores(features[~used], y[~used])
+        with warnings.catch_warnings(action="ignore", category=ColumnWarning):
+            scores[~used] = model.outlier_scores(features[~used], y[~used])
     suspects = scores[scores > SUSPECT].sort_values(ascending=False, kind="stable")
     summary = {
         "table": request.table.name,
@@ -108,7 +115,8 @@ def fit_table(request: FitRequest, output: PathLike, **attrs: Any) -> tuple[dict
         **attrs,
     )
     listed = pd.DataFrame({"source_line": suspects.index, "outlier_score": suspects}, suspects.index)
-    return summary, pd.concat([listed, table.frame.loc[suspects.index]], axis=1)
+    rows = table.frame.loc[suspects.index].rename(columns={name: f"{name} (table)" for name in listed})
+    return summary, pd.concat([listed, rows], axis=1)
 
 
 def _task_of(y: pd.Series, notes: list[str]) -> str:

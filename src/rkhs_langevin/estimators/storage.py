@@ -9,6 +9,7 @@ import xarray as xr
 from sklearn.utils.validation import check_is_fitted
 
 from rkhs_langevin.datasets.encoding import Encoder
+from rkhs_langevin.datasets.reading import ColumnReading, Reading
 from rkhs_langevin.estimators.classifier import LangevinClassifier
 from rkhs_langevin.estimators.latent import Latent
 from rkhs_langevin.estimators.likelihoods import Counts, Errors, Labels
@@ -46,16 +47,23 @@ def save_estimator(estimator: Any, path: PathLike, groups: dict[str, xr.Dataset]
             },
             attrs={"amplitude": latent.prior.amplitude},
         )
-    seed = estimator.random_state
+    parameters = estimator.fitted_parameters_
+    seed = parameters["random_state"]
     described = {
         "type": _name(ESTIMATORS, estimator),
         "parameters": {
-            "loss": estimator.loss,
-            "n_modes": estimator.n_modes and int(estimator.n_modes),
+            "loss": parameters["loss"],
+            "n_modes": parameters["n_modes"] and int(parameters["n_modes"]),
             "random_state": int(seed) if isinstance(seed, Integral) else None,
         },
         "fitted": {name: np.asarray(getattr(estimator, name)).tolist() for name in PLAIN if hasattr(estimator, name)},
         "encoder": asdict(estimator.encoder_),
+        "inputs": {
+            "names": estimator.column_names_,
+            "by_name": estimator.by_name_,
+            "reading": asdict(estimator.reading_),
+            "gap_weights": estimator.gap_weights_.tolist(),
+        },
         "latents": [
             [_name(OUTCOMES, latent.outcome), asdict(latent.outcome), latent.diagnostics]
             for latent in estimator.latents_
@@ -68,9 +76,33 @@ def load_estimator(path: PathLike) -> Any:
     return estimator_from(load(path, "model"))
 
 
+def _inputs_of_format_1(tree: xr.DataTree, described: dict[str, Any]) -> dict[str, Any]:
+    """Format 1 has no record of its inputs. With this one, such a model predicts as it did."""
+    fitted = described["fitted"]
+    positions = [f"x{index}" for index in range(fitted["n_features_in_"])]
+    reading = Reading()
+    if "summary" in tree.attrs:
+        summary = json_attr(tree, "summary")
+        reading.has_header = not any(note.startswith("No header") for note in summary["notes"])
+        reading.target = summary["target"]
+        reading.columns[reading.target] = ColumnReading("category" if "classes_" in fitted else "number")
+    return {
+        "names": fitted.get("feature_names_in_", positions),
+        "by_name": "feature_names_in_" in fitted,
+        "reading": asdict(reading),
+        "gap_weights": [0.0] * len(described["encoder"]["columns"]),  # unknown values added no variance
+    }
+
+
 def estimator_from(tree: xr.DataTree) -> Any:
     described = json_attr(tree, "estimator")
+    inputs = described["inputs"] if "inputs" in described else _inputs_of_format_1(tree, described)
     estimator = ESTIMATORS[described["type"]](**described["parameters"])
+    estimator.fitted_parameters_ = described["parameters"]
+    estimator.column_names_ = inputs["names"]
+    estimator.by_name_ = inputs["by_name"]
+    estimator.reading_ = Reading.from_dict(inputs["reading"])
+    estimator.gap_weights_ = np.array(inputs["gap_weights"])
     for name, value in described["fitted"].items():
         if name in PLAIN:
             setattr(

@@ -1,13 +1,17 @@
 """The datasets stage: rows, a split, and scaling fitted on the training rows."""
 
+import warnings
+
 import numpy as np
 import pandas as pd
 import xarray as xr
 
 from rkhs_langevin.config import SYNTHETIC, DatasetConfig
 from rkhs_langevin.datasets import splitting, synthetic
-from rkhs_langevin.datasets.encoding import Encoder, as_text, kind_of
-from rkhs_langevin.datasets.tables import read_table
+from rkhs_langevin.datasets.categories import as_text, positions_among
+from rkhs_langevin.datasets.encoding import ColumnWarning, Encoder
+from rkhs_langevin.datasets.kinds import kind_of
+from rkhs_langevin.datasets.tables import read_training_table
 from rkhs_langevin.errors import InputError, unknown
 from rkhs_langevin.limits import require_memory
 from rkhs_langevin.stages.task import Task
@@ -29,8 +33,10 @@ def run(task: Task) -> None:
         y = _numeric_target(target, kind, config.positive, notes)
     test = splitting.at_random(len(y), config.test_share, rng, y if kind == "classification" else None)
     if config.kind not in SYNTHETIC:
-        encoder = Encoder.fit(frame[~test])
-        inputs, notes = encoder.transform(frame), notes + encoder.notes
+        with warnings.catch_warnings(action="ignore", category=ColumnWarning):  # the notes say so
+            encoder = Encoder.fit(frame[~test])
+            inputs = encoder.transform(frame)
+        notes = notes + encoder.notes
         if not encoder.columns:
             raise InputError(f"no column is left to learn from. {' '.join(encoder.notes)}")
     centre, width = _scaling(inputs[~test], config.scaling)
@@ -60,7 +66,7 @@ def _table(config: DatasetConfig, path: str | None) -> tuple[pd.DataFrame, pd.Se
 
         frame, target = getattr(datasets, f"load_{config.kind}")(return_X_y=True, as_frame=True)
         return frame, target, []
-    return read_table(path, config, expect=[str(config.target)]).split(str(config.target))
+    return read_training_table(path, config, str(config.target), config.task).split(str(config.target))
 
 
 def _numeric_target(target: pd.Series, kind: str, positive: str | None, notes: list[str]) -> np.ndarray:
@@ -76,8 +82,10 @@ def _numeric_target(target: pd.Series, kind: str, positive: str | None, notes: l
         raise InputError(
             f"the target has {len(classes)} classes: name one as `positive`, or use `model: {{kind: auto}}`"
         )
-    if (positive := positive or classes[-1]) not in classes:
+    (position,) = positions_among(pd.Series([positive or classes[-1]]), classes)
+    if position < 0:
         raise unknown("class", positive, classes)
+    positive = classes[position]
     notes.append(f"Class {positive!r} is +1.")
     return np.where(labels == positive, 1.0, -1.0)
 
