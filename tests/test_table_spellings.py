@@ -254,3 +254,8 @@ def test_what_is_truly_open_is_refused(cells, message, column):
 )
 def test_spellings_of_one_category_are_joined(cells, expected, column):
     assert column(cells) == expected
+
+
+def test_labels_whose_case_is_meant_stay_apart(column):
+    genotypes = ["AaBb", "AABB", "aabb", "AaBb"]
+    assert list(column(genotypes)) == genotypes

@@ -70,9 +70,7 @@ def test_every_model_agrees_with_numpy(model, options, on_torch, recorders):
     np.testing.assert_allclose(draws_of(run), draws_of(expected), atol=1e-4)
 
 
-@pytest.mark.parametrize(
-    "family", [rl.bases.PowerLaw(2), rl.bases.BrownianMotion(), rl.bases.BrownianBridge()], ids=repr
-)
+@pytest.mark.parametrize("family", [rl.bases.PowerLaw(2), rl.bases.BrownianMotion(), rl.bases.BrownianBridge()])
 @pytest.mark.parametrize(("points", "modes"), [(2, 1), (37, 36), (64, 9)])
 def test_the_grids_transforms_agree_with_scipys(family, points, modes, on_torch):
     rng = np.random.default_rng(0)

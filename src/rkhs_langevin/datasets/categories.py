@@ -47,10 +47,17 @@ def respellings(counts: pd.Series) -> dict[str, str]:
         keys = {label: TRUTH[key] for label, key in keys.items()}
     else:
         keys = {label: key for label, key in keys.items() if len(key) >= SHORTEST_WORD or not key.isalpha()}
+        uses = Counter(keys.values())
+        if any(uses[key] > 1 and not _has_ordinary_case(label) for label, key in keys.items()):
+            return {}  # case is meant in this column, as in the genotypes AaBb and AABB
     commonest: dict[str, str] = {}
     for label, key in keys.items():
         commonest.setdefault(key, label)
     return {label: commonest[key] for label, key in keys.items() if commonest[key] != label}
+
+
+def _has_ordinary_case(label: str) -> bool:
+    return label in (label.lower(), label.upper(), label.title(), label.capitalize())
 
 
 def _label(value: object) -> str:
