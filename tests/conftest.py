@@ -3,8 +3,6 @@ import os
 # Tests run in parallel processes; those that need threads ask for them.
 os.environ.setdefault("OMP_NUM_THREADS", "1")
 
-from pathlib import Path
-
 import pytest
 from hypothesis import HealthCheck, settings
 
@@ -33,6 +31,7 @@ def on_torch(request):
 @pytest.fixture
 def public_data(request):
     folder = request.config.getoption("--data")
-    if not folder or not Path(folder).is_dir():
+    path = request.config.invocation_params.dir / (folder or "")  # a test may have changed the directory
+    if not folder or not path.is_dir():
         pytest.skip("the public tables are not here: name their folder with --data or RKHS_LANGEVIN_DATA")
-    return Path(folder)
+    return path
