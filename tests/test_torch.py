@@ -187,3 +187,14 @@ def test_the_estimators_agree_with_numpy(kind, on_torch, monkeypatch):
         model = kind(n_modes=20, random_state=0, device=device).fit(inputs, y)
         results.append([model.outlier_scores_, model.predict(inputs), model.outlier_scores(inputs, y)])
     np.testing.assert_allclose(*results, atol=1e-5)
+
+
+def test_a_users_curvature_is_given_numpy_arrays(on_torch):
+    class Quadratic(rl.losses.Squared):
+        def curvature(self, u, y):
+            assert isinstance(u, np.ndarray)
+            return np.ones_like(u)
+
+    problem = regression(loss=Quadratic())
+    runs = (rl.sample(problem, 40.0, chains=4, warmup=6, draws=3, **where) for where in ({}, on_torch))
+    np.testing.assert_allclose(*map(draws_of, runs), atol=1e-9)

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from rkhs_langevin.backends.base import Backend
+from rkhs_langevin.backends.base import Backend, NumpyBackend
 from rkhs_langevin.backends.primitives import Array
 from rkhs_langevin.dynamics.descent import Descent, descend
 from rkhs_langevin.dynamics.reference import Reference, fit_reference
@@ -43,7 +43,7 @@ class Target:
 
     def hessian(self, v: np.ndarray) -> Operator:
         """The Hessian of βL in v, averaged over the rows of `v`. It maps host arrays, by products on the device."""
-        backend = self.backend
+        backend = self.backend if self.model.traceable else NumpyBackend(self.backend.dtype)  # a user's may need NumPy
         curvature = self.model.curvature(backend.put(v * self.widths), backend.put(self.widths, exact=True))
 
         def multiply(directions: np.ndarray) -> np.ndarray:

@@ -30,7 +30,9 @@ class Stationary:
     def squared_distances(self, a: Array, b: Array) -> Array:
         if np.size(self.length_scale) not in (1, a.shape[1]):
             raise InputError(f"{np.size(self.length_scale)} length scales do not fit {a.shape[1]} inputs")
-        xp = namespace(a)
+        xp = namespace(b)
+        a = xp.asarray(a)
+        b = xp.asarray(b)
         scales = xp.asarray(np.array(self.length_scale, float), device=a.device)
         sample = b[:: 1 + len(b) // 16]
         centre = np.median(sample, axis=0) if xp is np else sample.median(0).values

@@ -38,7 +38,8 @@ class TorchBackend(Backend):
 
     def put(self, values: Any, exact: bool = False) -> Tensor:
         array = np.asarray(values, order="C")
-        tensor = torch.tensor(array, dtype=self.torch_dtype if array.dtype.kind == "f" and not exact else None)
+        dtype = self.torch_dtype if array.dtype.kind == "f" and not exact else None
+        tensor = torch.tensor(array, dtype=dtype, device="cpu")
         # A copy from pinned memory does not wait for the device.
         return tensor.pin_memory().to(self.device, non_blocking=True) if self.on_gpu else tensor.to(self.device)
 

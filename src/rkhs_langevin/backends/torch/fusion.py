@@ -41,6 +41,8 @@ class Fuser:
         from torch._dynamo import config
         from torch._dynamo.exc import TorchDynamoException
 
+        # torch would advise TF32, which biases the draws, and remark that it leaves an FFT unfused.
+        warnings.filterwarnings("ignore", "TensorFloat32 tensor cores|Torchinductor does not support code generation")
         compiled = torch.compile(function, fullgraph=True, dynamic=False, options=OPTIONS)
         compiled = config.patch(recompile_limit=MOST_VARIANTS, accumulated_recompile_limit=MOST_VARIANTS)(compiled)
 

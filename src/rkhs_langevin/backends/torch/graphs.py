@@ -50,7 +50,9 @@ class Recorder:
         self.stream.wait_stream(torch.cuda.current_stream())
         with torch.cuda.stream(self.stream):
             function()
-        torch.cuda.current_stream().wait_stream(self.stream)
+        # torch cannot reclaim cached memory, that of earlier runs' graphs included, while it records.
+        torch.cuda.synchronize()
+        torch.cuda.empty_cache()
 
     def record(self, function: Callable[[], Any]) -> tuple[Replay, Any]:
         """What launches the function's kernels, and the arrays that each launch fills.
