@@ -252,3 +252,35 @@ def test_the_public_messy_tables_are_fitted_and_predicted(name, options, rows, p
         assert main(["fit", table, "--holdout", "0", "-o", "model.nc", *options.split()]) == 0
         assert main(["predict", "model.nc", table, "-o", "out.csv"]) == 0
     assert len(pd.read_csv("out.csv").dropna(subset="prediction")) == rows
+
+
+def test_a_target_that_may_or_may_not_be_missing_is_asked_about(capsys):
+    pd.DataFrame({"x": RAMP, "y": ["NA"] * 6 + ["OK"] * 27 + ["NG"] * 27}).to_csv("train.csv", index=False)
+    assert main(["fit", "train.csv", "--target", "y", "-o", "model.nc"]) == 1
+    assert "--text y or --missing NA" in capsys.readouterr().err
+
+
+def test_what_does_not_fit_the_training_table_is_refused(capsys):
+    day = pd.date_range("2020-01-01", periods=ROWS, freq="3D").strftime("%d/%m/%Y")
+    fit({"share": [f"{share:.1%}" for share in RAMP[::-1]], "day": day, "y": RAMP + NOISE})
+    assert predict("share,day\n5%,03/04/2020\n5%,05/13/2020\n") is None
+    assert "does not fit the order dmy" in capsys.readouterr().err
+    pd.DataFrame({"share": [15.0], "day": ["03/04/2020"]}).to_parquet("new.parquet")
+    assert main(["predict", "model.nc", "new.parquet", "-o", "out.csv"]) == 1
+    assert "held percentages in training" in capsys.readouterr().err
+
+
+def test_a_lone_column_does_not_inherit_the_decimal_mark(capsys):
+    fit({"x": 3 * RAMP, "y": 3 * RAMP + NOISE})
+    assert predict("x\n1,125\n2,250\n") is None
+    assert "--decimal" in capsys.readouterr().err
+
+
+def test_postal_codes_are_known_after_a_spreadsheet_dropped_their_zeros():
+    fit({"code": np.where(SWITCH, "02134", "10001"), "y": 5 * SWITCH + NOISE})
+    np.testing.assert_allclose(predict("code\n2134\n10001\n")["prediction"], [5, 0], atol=0.2)
+
+
+def test_durations_are_fitted_and_predicted():
+    fit({"t": [f"{minute // 6}:{minute % 6}0:00" for minute in range(ROWS)], "y": np.arange(ROWS) / 6 + NOISE})
+    np.testing.assert_allclose(predict("t\n2:30:00\n7:00\n")["prediction"], [2.5, 7], atol=0.2)

@@ -259,3 +259,52 @@ def test_spellings_of_one_category_are_joined(cells, expected, column):
 def test_labels_whose_case_is_meant_stay_apart(column):
     genotypes = ["AaBb", "AABB", "aabb", "AaBb"]
     assert list(column(genotypes)) == genotypes
+
+
+@pytest.mark.parametrize("cells", [["AABB", "aabb", "AABB"], ["TP53", "Tp53", "MYC"]])
+def test_case_is_kept_where_nothing_else_tells_labels_apart(cells, column):
+    assert column(cells) == cells
+
+
+@pytest.mark.parametrize("cells", [["01", "02", "11", "12"], ["001", "050", "300", "360"], ["0830", "1200", "0000"]])
+def test_padded_months_days_and_times_are_quantities(cells, column):
+    assert column(cells) == [int(cell) for cell in cells]
+
+
+@pytest.mark.parametrize("ending", ["", ":00"])
+def test_times_of_day_are_durations(ending, column):
+    times = column([f"{hour:02}:30{ending}" for hour in range(7, 13)])
+    assert times == [pd.Timedelta(hours=hour, minutes=30) for hour in range(7, 13)]
+
+
+def test_unpadded_dates_are_not_taken_for_versions(column):
+    cells = ["1.2.24", "15.3.24", "28.11.24"]
+    with pytest.raises(rl.InputError, match=r"line 2.*date or a version"):
+        column(cells)
+    assert column(cells, dates="dmy") == list(pd.to_datetime(["2024-02-01", "2024-03-15", "2024-11-28"]))
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "k,grade,y\npartial,1,1\nnone,1,0\ntotal,2,1\npartial,3,0\ntotal,1,1\nnone,2,0",
+        "rating,a,y\nGood,1,2\nPoor,3,5\nGreat,4,1\nAverage,2,9",
+        "a,b,y\n0,1,1\n1,0,0\n0,1,0\n1,0,1\n2,2,0",
+        "text,y\nhello there,1\nbye,2\nNote: call back,3",
+    ],
+)
+def test_rows_that_only_resemble_totals_and_remarks_are_kept(text, read):
+    assert len(read(text)) == text.count("\n")
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("k,a,y\nTotal,8,8.5\np,1,2\nq,3,5.5\nr,4,1", "line 2 looks like a row of totals"),
+        ("k,a,y\np,1,2\nq,3,5\nr,4,1\nAverage,2.7,2.7", "line 5 looks like a row of totals"),
+        ("id,x\n1,2.5,7\n2,3.5,8\n3,1.5,4", "add the missing name"),
+    ],
+)
+def test_summaries_and_a_header_without_its_last_name_are_refused(text, message, read):
+    with pytest.raises(rl.InputError, match=message):
+        read(text)

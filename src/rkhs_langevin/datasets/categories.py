@@ -46,14 +46,25 @@ def respellings(counts: pd.Series) -> dict[str, str]:
     if _are_truth_values(keys.values()) and max(map(len, keys.values())) > 1:
         keys = {label: TRUTH[key] for label, key in keys.items()}
     else:
-        keys = {label: key for label, key in keys.items() if len(key) >= SHORTEST_WORD or not key.isalpha()}
+        keys = {label: key for label, key in keys.items() if _case_is_incidental(key)}
         uses = Counter(keys.values())
         if any(uses[key] > 1 and not _has_ordinary_case(label) for label, key in keys.items()):
             return {}  # case is meant in this column, as in the genotypes AaBb and AABB
+        spellings = {unicodedata.normalize("NFKC", label) for label in counts.index}
+        if len(spellings) > 1 and len(set(map(_key, spellings))) == 1:
+            return {}  # case is all that varies
     commonest: dict[str, str] = {}
     for label, key in keys.items():
         commonest.setdefault(key, label)
     return {label: commonest[key] for label, key in keys.items() if commonest[key] != label}
+
+
+def _case_is_incidental(key: str) -> bool:
+    """It is in words. It is not in symbols and codes, such as Co and CO, or TP53 and Tp53."""
+    letters = sum(character.isalpha() for character in key)
+    if any(character.isdigit() for character in key):
+        return not letters
+    return letters >= SHORTEST_WORD or key == "no"
 
 
 def _has_ordinary_case(label: str) -> bool:
@@ -68,6 +79,8 @@ def _label(value: object) -> str:
 
 def _key(label: str) -> str:
     folded = unicodedata.normalize("NFKC", label).casefold()
+    if re.fullmatch(r"0\d{4,}", folded):
+        return str(int(folded))  # a spreadsheet saves the postal code 02134 as 2134
     return re.sub(r"^(-?\d+)\.0$", r"\1", folded)
 
 

@@ -25,8 +25,10 @@ MOST_RESPELLED = 1000  # distinct labels; more are ids or free text, whose spell
 MANY_VALUES = 5
 FEW_WORDS = 3
 
-_CODE = r"0\d+|\d{2,}E\d+"  # no program writes a number as 007 or 12E3
-_TOO_LONG_FOR_A_FLOAT = 16  # digits
+# No program writes a number as 02134 or 12E3. Shorter padded ones are often months, hours or days of the year.
+_CODE = r"0\d{4,}|\d{2,}E\d+"
+_PADDED_OR_LONG = r"0\d+|\d{16,}"  # as floats, such cells can fall together with others
+FEW_VERSIONS = 10  # up to this many make a usable category, even if they are dates after all
 _VERSION = r"(?:0|[1-9]\d?)(?:\.(?:0|[1-9]\d?)){2}"  # a date with so short a year has padded parts: 01.02.10
 
 
@@ -84,7 +86,7 @@ def typed_columns(
             kind = "number"
         else:
             holds_codes = name not in options.numbers and _holds_codes(column, notes)
-            kind = "category" if holds_codes else _kind(column.values)
+            kind = "category" if holds_codes else _kind(column.values, options)
         reading.columns[name] = ColumnReading(kind)
 
     def written(kind: str) -> list[pd.Series]:
@@ -137,7 +139,7 @@ def _among(wrong: pd.Series, kind: str) -> str:
     )
 
 
-def _kind(values: pd.Series) -> str:
+def _kind(values: pd.Series, options: ReadOptions) -> str:
     if values.empty:
         return "number"
     distinct = values.drop_duplicates()  # often far fewer to match
@@ -145,7 +147,7 @@ def _kind(values: pd.Series) -> str:
         return "category"  # True beside 1
     for kind, pattern in PATTERNS.items():
         matches = distinct.str.fullmatch(pattern)
-        if not matches.any() or (kind == "date" and distinct[matches].str.fullmatch(_VERSION).all()):
+        if not matches.any() or (kind == "date" and _are_versions(distinct, matches, options)):
             continue
         if matches.all():
             return kind
@@ -156,14 +158,30 @@ def _kind(values: pd.Series) -> str:
     return "category"
 
 
+def _are_versions(distinct: pd.Series, like_dates: pd.Series, options: ReadOptions) -> bool:
+    """Whether cells such as 1.2.10 are versions, and not dates."""
+    if not distinct[like_dates].str.fullmatch(_VERSION).all():
+        return False
+    days = pd.to_datetime(distinct, format="%d.%m.%y", errors="coerce").dt.day
+    if days.isna().any():
+        return True
+    if options.dates:
+        return False
+    if len(distinct) > FEW_VERSIONS or days.max() > 12:
+        raise InputError(
+            f"{first_cell(distinct)}, which may be a date or a version: give {option('dates')} dmy or {option('text')}"
+        )
+    return True
+
+
 def _holds_codes(column: TextColumn, notes: list[str]) -> bool:
     """Whether digits are labels, as in postal codes. One number with a sign or a mark shows that they are not."""
     values = column.values
     written = column.written
     codes = written[written.str.fullmatch(_CODE)]
-    if codes.empty:
-        long = written[written.str.fullmatch(rf"\d{{{_TOO_LONG_FOR_A_FLOAT},}}")].drop_duplicates()
-        codes = long[long.astype(float).duplicated()]
+    if codes.empty and written.str.fullmatch(_PADDED_OR_LONG).any():
+        whole = written[written.str.fullmatch(r"\d+")].drop_duplicates()
+        codes = whole[whole.astype(float).duplicated()]
     if codes.empty or values[~values.str.isalnum()].str.fullmatch(numbers.ANY_NUMBER).any():
         return False
     notes.append(
@@ -176,7 +194,7 @@ def _holds_codes(column: TextColumn, notes: list[str]) -> bool:
 def _decimal_mark(columns: list[pd.Series], delimiter: str, earlier: Reading) -> str | None:
     mark = numbers.proven_decimal(columns)
     # Another delimiter means that another program saved the table, so the earlier mark says nothing.
-    if mark is None and (delimiter == earlier.delimiter or "" in (delimiter, earlier.delimiter)):
+    if mark is None and delimiter == earlier.delimiter:
         mark = earlier.decimal
     if mark is None:
         numbers.refuse_doubtful_marks(columns, delimiter)

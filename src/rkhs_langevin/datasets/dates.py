@@ -22,7 +22,7 @@ _NAMED_MONTH = {
 _ALL_DIGITS = {mark: rf"(\d{{1,2}})[{mark}](\d{{1,2}})[/.-]{_YEAR}{_TIME}" for mark in "/-."}
 
 DATE = f"(?:{'|'.join([_YEAR_FIRST, *_NAMED_MONTH.values(), *_ALL_DIGITS.values()])})"
-DURATION = r"(?:(?:-?\d+ days?,? \+?)?\d+:\d{2}:\d{2}(?:\.\d+)?|-?\d+ days?)"
+DURATION = r"(?:(?:-?\d+ days?,? \+?)?\d+:\d{2}:\d{2}(?:\.\d+)?|-?\d+ days?|\d{1,2}:[0-5]\d)"
 
 
 def stated_orders(columns: list[pd.Series], order: str | None) -> dict[str, str]:
@@ -36,7 +36,7 @@ def stated_orders(columns: list[pd.Series], order: str | None) -> dict[str, str]
 
 
 def parse_dates(cells: pd.Series, stated: dict[str, str], earlier: dict[str, str]) -> tuple[pd.Series, dict[str, str]]:
-    """The dates, and the order that each mark was read in. `earlier` orders settle what the cells leave open."""
+    """The dates, and the order that each mark was read in. `earlier` orders hold unless others are `stated`."""
     distinct = cells.drop_duplicates()
     year_first = distinct.str.fullmatch(_YEAR_FIRST)
     others = distinct[~year_first]
@@ -64,7 +64,7 @@ def parse_dates(cells: pd.Series, stated: dict[str, str], earlier: dict[str, str
 
 
 def parse_durations(cells: pd.Series) -> pd.Series:
-    durations = pd.to_timedelta(cells, errors="coerce")
+    durations = pd.to_timedelta(cells.str.replace(r"^(\d+:\d+)$", r"\1:00", regex=True), errors="coerce")
     wrong = cells[durations.isna()]
     if wrong.size:
         raise InputError(f"{first_cell(wrong)}, which is no duration: correct it, or give {option('missing')}")
@@ -79,18 +79,16 @@ def _order(cells: pd.Series, parts: pd.DataFrame, mark: str, stated: str | None,
     """The order of day, month and year; None if every possible one gives the same dates."""
     numbers = parts[[0, 1, 2]].astype(int)
     orders = ["dmy", "mdy"]
-    if earlier == "ymd" or (mark == "-" and (parts[0].str.len() == 2).all()):
+    if mark == "-" and (parts[0].str.len() == 2).all():
         orders.append("ymd")  # 23-01-05 may be a shortened 2023-01-05
-    if stated:
-        orders = [stated]
+    if settled := stated or earlier:
+        orders = [settled]
     misfits = {order: cells[(numbers[order.index("m")] > 12) | (numbers[order.index("d")] > 31)] for order in orders}
     possible = [order for order in orders if misfits[order].empty]
     if not possible:
         nearest = min(orders, key=lambda order: misfits[order].size)
-        remedy = f"correct it, or change {option('dates')}" if stated else "correct it"
+        remedy = f"correct it, or give another order as {option('dates')}" if settled else "correct it"
         raise InputError(f"{first_cell(misfits[nearest])}, which does not fit the order {nearest}: {remedy}")
-    if earlier in possible:
-        return earlier
     if len(possible) == 1 or mark == ".":  # no country writes the month first with dots
         return possible[0]
     doubtful = cells if "ymd" in possible else cells[numbers[0] != numbers[1]]

@@ -9,7 +9,7 @@ from itertools import chain, islice
 import pandas as pd
 import pyarrow as pa
 
-from rkhs_langevin.datasets.header import Head
+from rkhs_langevin.datasets.header import Head, is_value
 from rkhs_langevin.datasets.numbers import ANY_NUMBER
 from rkhs_langevin.datasets.options import ReadOptions, option
 from rkhs_langevin.datasets.reading import Reading
@@ -160,7 +160,8 @@ def _is_remark(cells: list[str], head: Head, after_gap: bool, keep_all: bool) ->
     first = head.used[0]
     text = cells[first].strip()
     if _LABELLED_REMARK.match(text):
-        return True
+        holds_values = any(is_value(cells[position].strip()) for position in head.numeric if position < len(cells))
+        return first in head.numeric or not holds_values
     if not _is_blank(cells[first + 1 :]) or not head.is_word(text):
         return False
     if first in head.numeric:
@@ -200,7 +201,8 @@ def _positions(header: list[str], line: int, cells: pd.DataFrame, notes: list[st
     names = dict(enumerate(header[: cells.shape[1]]))
     beyond = [position for position in range(len(header), cells.shape[1]) if not is_empty(position)]
     if beyond:
-        if len(beyond) > 1 or not _are_row_names(cells[0]) or (cells[beyond[0]] == "").mean() > 0.5:
+        names_the_ids = header[0].lower() == "id" and not _are_row_names(cells[1])
+        if len(beyond) > 1 or names_the_ids or not _are_row_names(cells[0]) or (cells[beyond[0]] == "").mean() > 0.5:
             raise InputError(
                 f"line {line} names {len(header)} columns, and the rows have {beyond[-1] + 1}: add the missing name"
             )

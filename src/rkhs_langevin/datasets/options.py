@@ -19,7 +19,7 @@ class ReadOptions(BaseModel):
     sheet: str | None = Field(None, description="The sheet of a workbook.")
     missing: list[str] = Field([], description="Further words or numbers that mean a missing value.")
     text: list[str] = Field([], description="Columns to read as categories, exactly as written.")
-    numbers: list[str] = Field([], description="Columns in which cells such as 007 are numbers, and not codes.")
+    numbers: list[str] = Field([], description="Columns in which cells such as 02134 are numbers, and not codes.")
     drop: list[str] = Field([], description="Columns to leave out.")
     skip_lines: list[int] = Field([], description="Lines to leave out, counted from 1.")
 

@@ -68,11 +68,15 @@ def read_table(
 
 def read_training_table(path: PathLike, options: ReadOptions, target: str, task: str | None) -> Table:
     """A table with a target. A stated task says whether digits in the target are classes or quantities."""
-    if task is None:
-        return _read(Path(path), options, {target})
-    if task == "classification":
-        return _read(Path(path), options, {target}, classes=target)
-    return _read(Path(path), options.model_copy(update={"numbers": [*options.numbers, target]}), {target})
+    if task not in (None, "classification"):
+        options = options.model_copy(update={"numbers": [*options.numbers, target]})
+    table = _read(Path(path), options, {target}, classes=target if task == "classification" else None)
+    if target in table.frame and target not in options.text and "NA" in table.reading.columns[target].words:
+        raise InputError(
+            f"{path}: column {target!r} holds NA, which may be a class or a missing target: give "
+            f"{option('text')} {target} or {option('missing')} NA"
+        )
+    return table
 
 
 def _read(
@@ -164,20 +168,27 @@ def _type(table: Table, stored: pd.DataFrame, options: ReadOptions, earlier: Rea
         if values.dtype == "str":
             text[name] = TextColumn.of(values, numbers, options.missing)
         else:
-            typed[name] = _already_typed(values, options.missing)
+            typed[name] = _already_typed(values, options.missing, earlier.columns.get(name))
             table.reading.columns[name] = ColumnReading(kind_of(values))
     typed |= typed_columns(text, options, earlier, classes, table.reading, table.notes)
     index = table.frame.index
     table.frame = pd.DataFrame({name: typed[name].reindex(index) for name in table.frame}, index)
 
 
-def _already_typed(values: pd.Series, missing: list[str]) -> pd.Series:
+def _already_typed(values: pd.Series, missing: list[str], before: ColumnReading | None) -> pd.Series:
+    if before and before.kind == "number" and values.dtype.kind == "b":
+        values = values.astype(float)
     kind = kind_of(values)
     if kind == "category":
         return without_words(as_text(values).dropna(), missing)
     if kind != "number":
         return values
     numbers = without_sentinels(values.astype(float), missing)
+    if before and before.unit == "%" and numbers.abs().median() > 1:  # a workbook stores 7% as 0.07
+        raise InputError(
+            f"column {values.name!r} held percentages in training, and now holds numbers such as "
+            f"{numbers.abs().max():g}: write them with their % sign, as text"
+        )
     infinite = numbers.index[np.isinf(numbers)]
     if infinite.size:
         raise InputError(
