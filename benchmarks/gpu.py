@@ -31,15 +31,18 @@ import rkhs_langevin as rl
 
 ON_CPU = {shape.name: shape for shape in SHAPES}
 GPU_SHAPES = [
-    *(ON_CPU[name] for name in ("small", "ensemble", "minibatch", "wide", "float64", "SVRG-LD", "network")),
+    ON_CPU["ensemble"],
+    ON_CPU["minibatch"],
     replace(ON_CPU["ensemble"], name="ensemble, many chains", chains=1024),
     replace(ON_CPU["minibatch"], name="minibatch, many chains", chains=1024),
     Shape("odd ensemble", 1500, 200, 120),
     Shape("odd minibatch", 60_000, 330, 50, batch=40),
+    *(ON_CPU[name] for name in ("float64", "small", "SVRG-LD", "wide", "network")),
 ]
 # JAX's default products keep three digits on a GPU. These settings keep float32's seven, as ours do.
-BLACKJAX_SETTINGS = [{"precision": "highest", "unroll": 8}, {"precision": "highest", "unroll": 8, "generator": "rbg"}]
-THIN = 1600  # steps between draws: a few tenths of a second in all
+PRECISIONS = {"float32": ["highest", "TF32_TF32_F32_X3"], "float64": ["highest"]}
+UNROLL = 8  # of BlackJAX's scan; up to a fifth quicker than none
+SECONDS = 1.0  # of each timed run
 
 
 def launches(run, thin):
@@ -63,11 +66,13 @@ def steps(shapes, device):
         short = shape.period or 64
         tolerance = 1e4 * np.finfo(shape.dtype).eps
         np.testing.assert_allclose(compiled(short), ours(shape, problem)(short), atol=tolerance)
-        our_time = microseconds(compiled, THIN)
+        thin = short * round(SECONDS * 1e6 / microseconds(compiled, 16 * short) / DRAWS / short)
+        our_time = microseconds(compiled, thin)
         jax_time = eager_time = np.nan
         if has_jax:
-            jax_runs = [with_blackjax(shape, problem, arrays, **settings) for settings in BLACKJAX_SETTINGS]
-            jax_time, best = min(((microseconds(run, THIN), run) for run in jax_runs), key=lambda pair: pair[0])
+            precisions = PRECISIONS[shape.dtype][: 1 if shape.batch else None]  # batches use no matrix units
+            jax_runs = [with_blackjax(shape, problem, arrays, unroll=UNROLL, precision=name) for name in precisions]
+            jax_time, best = min(((microseconds(run, thin), run) for run in jax_runs), key=lambda pair: pair[0])
             check_agreement(shape, compiled, best)
             ratios.append(jax_time / our_time)
         if not shape.period:
@@ -75,7 +80,7 @@ def steps(shapes, device):
             check_agreement(shape, compiled, eager_run)
             eager_time = microseconds(eager_run, 50)
         sizes = shape.rows, shape.modes, shape.chains, shape.batch or "all"
-        times = our_time, launches(compiled, 4 * short), microseconds(plain, THIN // 4), jax_time, eager_time
+        times = our_time, launches(compiled, 4 * short), microseconds(plain, 10 * short), jax_time, eager_time
         print_row(shape.name, *sizes, *times, jax_time / our_time, eager_time / our_time)
     if ratios:
         print(f"\nGeometric mean {geometric_mean(ratios):.2f}× BlackJAX; least {min(ratios):.2f}×.")
@@ -127,6 +132,7 @@ def main():
     parser.add_argument("--device", default="cuda")
     parser.add_argument("--only", nargs="*", help="names of shapes, or 'whole runs'")
     arguments = parser.parse_args()
+    warnings.filterwarnings("error", "torch could not compile")
     print_machine("torch", "jax", "blackjax")
     if arguments.device != "cpu":
         print(torch.cuda.get_device_name(arguments.device))

@@ -111,9 +111,9 @@ def test_a_step_of_a_trajectory_takes_few_kernels(kernels, on_torch, monkeypatch
     ensemble.place(np.ones((5, 70)))
     ensemble.move()
     loop = ensemble.hamiltonian.trajectory
-    backend.fused(loop.repeat)(*loop.begin(*loops[0][:3], backend.put(1)))
-    assert len(kernels) == 1
-    assert kernels[0] <= MOST_KERNELS
+    backend.fused(loop.repeat)(*backend.fused(loop.begin)(*loops[0][:3], backend.put(1)))
+    assert len(kernels) == 2
+    assert kernels[1] <= MOST_KERNELS
 
 
 def test_only_long_runs_compile_and_the_two_kinds_share_no_checkpoint(on_torch, monkeypatch, tmp_path):

@@ -44,7 +44,7 @@ class Backend(ABC):
         """`arrays` on the host, after one wait for the device."""
 
     @abstractmethod
-    def scalar(self, value: float) -> Array:
+    def scalar(self, value: float, exact: bool = False) -> Array:
         """A number in a form that compiled code takes as an input, and so is not compiled anew for."""
 
     @abstractmethod
@@ -100,7 +100,7 @@ class NumpyBackend(Backend):
     def get(self, *arrays: Array) -> list[np.ndarray]:
         return list(arrays)
 
-    def scalar(self, value: float) -> float:
+    def scalar(self, value: float, exact: bool = False) -> float:
         return value
 
     def matrix(self, values: np.ndarray) -> PackedMatrix:

@@ -1,7 +1,6 @@
 """The functions that formulas may call. Each takes NumPy arrays, torch tensors and compiled lanes."""
 
 import math
-import sys
 from collections.abc import Callable
 from typing import Any
 
@@ -18,8 +17,11 @@ LN2_LOW = -2.1219444005469057e-4
 
 def namespace(x: Array) -> Any:
     """The module, NumPy or torch, that `x` belongs to."""
-    torch = sys.modules.get("torch")
-    return torch if torch is not None and isinstance(x, torch.Tensor) else np
+    if hasattr(x, "is_cuda"):  # only a tensor has this, so torch is imported only where it is in use
+        import torch
+
+        return torch
+    return np
 
 
 def placement(x: Array) -> str:
@@ -29,7 +31,7 @@ def placement(x: Array) -> str:
 
 def converted_like(x: Array, like: Array) -> Array:
     """The array `x` in the precision of `like`."""
-    return namespace(like).asarray(x, dtype=like.dtype)
+    return x if x.dtype == like.dtype else namespace(like).asarray(x, dtype=like.dtype)
 
 
 def doubled(x: Array) -> Array:

@@ -3,13 +3,14 @@
 import math
 from collections.abc import Callable
 from functools import partial
+from itertools import islice
 from typing import NamedTuple
 
 import numpy as np
 
 from rkhs_langevin.backends.base import Backend
 from rkhs_langevin.backends.noise import Stream
-from rkhs_langevin.backends.primitives import Array, converted_like, namespace, where
+from rkhs_langevin.backends.primitives import Array, namespace, where
 from rkhs_langevin.dynamics.chains import ChainState, Plan, welford
 from rkhs_langevin.dynamics.schemes import Scheme, report_of, unchanged
 from rkhs_langevin.models.problem import Problem
@@ -19,9 +20,9 @@ QUEUED_NUMBERS = 2**26  # of draws that wait on the device: a few hundred megaby
 
 
 class Randomness(NamedTuple):
-    """What a segment draws, with a leading axis of steps; or one step's share of that."""
+    """What a segment draws, with a leading axis of steps."""
 
-    noise: Array
+    noise: Array  # σξ
     report_noise: Array | None
     rows: Array | None
 
@@ -43,7 +44,7 @@ class ArrayLoop:
         self.precision = backend.put(precision)
         self.step_size = backend.scalar(plan.step_size) if self.ours else plan.step_size
         self.sigma = backend.scalar(plan.sigma)
-        self.offsets = [backend.put(offset) for offset in range(self.length)]
+        self.offsets = [backend.scalar(offset + 1.0, exact=True) for offset in range(self.length)]
         self.normals = backend.normals(plan.seed, plan.chains.start)
         self.batches = backend.batches(plan.seed, plan.chains, plan.gradient.batch_size or 0, self.model.n_rows)
         self.scheme = plan.scheme
@@ -93,13 +94,12 @@ class ArrayLoop:
                 anchor = xp.asarray(state.x, copy=True)  # torch would compile anew for one array in two roles
                 state = state._replace(anchor=anchor, at_anchor=self.full_gradient(anchor))
             if step == plan.warmup:
-                # Warm-up gathers statistics too, so that it needs no code of its own. They are dropped here.
                 state = state._replace(mean=xp.zeros_like(state.mean), squares=xp.zeros_like(state.squares))
             end = min(stop, self._segment_end(step))
             recorded = step - plan.warmup
-            state, reported = self._segment(end - step)(
-                self.backend.put(step), self.backend.put(max(recorded, 0)), state
-            )
+            # One compiled step serves warm-up too. The statistics that it gathers there are dropped above.
+            count = self.backend.scalar(max(recorded, 0), exact=True) if recorded >= 0 or self.ours else None
+            state, reported = self._segment(end - step)(self.backend.scalar(step), count, state)
             chosen = reported[(-recorded - 1) % plan.thin :: plan.thin]
             if recorded >= 0 and len(chosen):
                 kept.append(xp.asarray(chosen, copy=True))
@@ -125,12 +125,12 @@ class ArrayLoop:
         """`length` steps from `step` on, when `recorded` steps are in the statistics. Also the reported points."""
         xp = namespace(state.x)
         randomness = self.draw_randomness(step)
+        by_step = [[None] * length if array is None else array for array in randomness]
         path, reported = [], []
-        for i in range(length):
+        for i, drawn in enumerate(islice(zip(*by_step, strict=False), length)):
             if self.model.stochastic:
                 self.model.reseed(self.plan.seed, self.plan.chains.start, int(step) + i)
-            drawn = Randomness._make(None if array is None else array[i] for array in randomness)
-            state, point = self.step(state, drawn, recorded, self.offsets[i])
+            state, point = self.step(state, *drawn, recorded, self.offsets[i])
             path.append(state.x)
             reported.append(point)
         visited = xp.stack(path)
@@ -141,28 +141,31 @@ class ArrayLoop:
 
     def _draw_randomness(self, step: Array) -> Randomness:
         """For a segment of full length, even if a shorter one is run, so that one compiled kernel serves all."""
-        noise = self.normals.at(Stream.STEP, step, (self.length, *self.shape), self.substeps)
+        noise = self.sigma * self.normals.at(Stream.STEP, step, (self.length, *self.shape), self.substeps)
         report_noise = None
         if report_of(self.scheme) is not unchanged:
             fine_steps = (self.length - 1) * self.substeps + 1
             fine_noise = self.normals.at(Stream.REPORT, (step + 1) * self.substeps, (fine_steps, *self.shape))
-            report_noise = fine_noise[:: self.substeps]
+            report_noise = self.sigma * fine_noise[:: self.substeps]
         rows = self.batches.at(step, self.length) if self.gradient.batch_size else None
         return Randomness(noise, report_noise, rows)
 
-    def _step(self, state: ChainState, drawn: Randomness, recorded: Array, offset: Array) -> tuple[ChainState, Array]:
-        """One step, and the point that it reports."""
+    def _step(
+        self, state: ChainState, noise: Array, report_noise: Array, rows: Array, recorded: Array, offset: Array
+    ) -> tuple[ChainState, Array]:
+        """One step, and the point that it reports. That joins the statistics as number `recorded + offset`."""
+        x, anchor, at_anchor, mean, squares, diverged_at = state
 
-        def gradient(x: Array) -> Array:
-            return self.gradient.estimate(self.model, x, drawn.rows, state.anchor, state.at_anchor)
+        def gradient(point: Array) -> Array:
+            return self.gradient.estimate(self.model, point, rows, anchor, at_anchor)
 
-        x = self.scheme(state.x, gradient, self.sigma * drawn.noise, self.step_size, self.precision)
+        x = self.scheme(x, gradient, noise, self.step_size, self.precision)
         reported = x
-        if drawn.report_noise is not None:
-            reported = report_of(self.scheme)(x, self.sigma * drawn.report_noise, self.step_size, self.precision)
-        count = converted_like(recorded + offset + 1, state.mean)
-        mean, squares = welford(state.mean, state.squares, reported, 1 / count)
-        return ChainState(x, state.anchor, state.at_anchor, mean, squares, state.diverged_at), reported
+        if recorded is not None:
+            if report_noise is not None:
+                reported = report_of(self.scheme)(x, report_noise, self.step_size, self.precision)
+            mean, squares = welford(mean, squares, reported, 1 / (recorded + offset))
+        return ChainState(x, anchor, at_anchor, mean, squares, diverged_at), reported
 
 
 def _segment_length(plan: Plan, n_modes: int, block_size: int) -> int:

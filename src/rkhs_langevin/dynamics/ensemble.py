@@ -96,22 +96,21 @@ class Ensemble:
             losses.append(self.position.loss[:cold])
             if self.tuning.steps >= last_step:
                 break
-        v, loss, all_errors = self.backend.get(xp.stack(points), xp.stack(losses), xp.stack(errors, 1))
-        rates = self._acceptance(all_errors)[:, 0]
-        return Draws(v, loss, rates.reshape(len(v), thin, cold).mean(1))
+        v, loss, all_errors = self.backend.get(_stacked(points), _stacked(losses), _stacked(errors))
+        rates = self._acceptance(all_errors.swapaxes(0, 1))[:, 0]
+        return Draws(v, loss, rates.reshape(len(v), thin, cold).sum(1) / thin)
 
     def _queue_move(self) -> Array:
         """Set one move going. Its energy errors, (transitions, rungs, chains), stay on the device."""
         repeats = 1
         if not self.target.model.has_gradient:
             repeats = int(np.clip(8 / np.median(self.tuning.angle) ** 2, 1, MAX_PCN_STEPS))
-        errors = [self._transition() for _ in range(repeats)]
-        return errors[0][None] if repeats == 1 else namespace(errors[0]).stack(errors)
+        return _stacked([self._transition() for _ in range(repeats)])
 
     def _acceptance(self, errors: np.ndarray) -> np.ndarray:
         """The mean acceptance over the first axis of `errors`. Also counts those that are not finite."""
-        self.tuning.not_finite += int(np.isnan(errors).sum())
-        return acceptance(errors).mean(0)
+        self.tuning.not_finite += int(np.count_nonzero(np.isnan(errors)))
+        return acceptance(errors).sum(0) / len(errors)
 
     def _transition(self) -> Array:
         tuning = self.tuning
@@ -153,3 +152,8 @@ class Ensemble:
         self.tuning = Tuning(**{field.name: saved[field.name] for field in fields(Tuning)})
         self.use(Reference(saved["basis"], saved["curvatures"]))
         self.position = Position(*(self.backend.put(saved[name], exact=True) for name in Position._fields))
+
+
+def _stacked(arrays: list[Array]) -> Array:
+    """A lone array, which is the rule on NumPy, is not copied."""
+    return arrays[0][None] if len(arrays) == 1 else namespace(arrays[0]).stack(arrays)

@@ -11,7 +11,7 @@ import numpy as np
 
 from rkhs_langevin.backends.base import Backend, Loop
 from rkhs_langevin.backends.noise import Stream
-from rkhs_langevin.backends.primitives import Array, converted_like, exp, namespace, where
+from rkhs_langevin.backends.primitives import Array, converted_like, namespace, where
 from rkhs_langevin.dynamics.reference import Reference
 from rkhs_langevin.dynamics.target import Target
 
@@ -92,14 +92,16 @@ class Hamiltonian:
 
         `controls` is the fields of `Controls`, stacked in float64. Each `number` has noise of its own.
         """
-        return self.trajectory(steps - 1, position, metric, controls, self.backend.put(number))
+        return self.trajectory(steps - 1, position, metric, controls, self.backend.scalar(number))
 
     def _begin(self, start: Position, metric: Metric, stacked: Array, number: Array) -> tuple[_Constants, _Flight]:
         """Draw a velocity, and give the first half kick."""
         xp = namespace(start.v)
         controls = Controls(*stacked[:, :, None])
-        columns = [xp.tan(controls.angle / 2), xp.sin(controls.angle), controls.heat, controls.allowance]
-        kick, drift, heat, allowance = (converted_like(column, start.v) for column in columns)
+        kick = converted_like(xp.tan(controls.angle / 2), start.v)
+        drift = converted_like(xp.sin(controls.angle), start.v)
+        heat = converted_like(controls.heat, start.v)
+        allowance = converted_like(controls.allowance, start.v)
         chains, modes = start.v.shape
         noise = self.normals.at(Stream.STEP, number, (1, chains, modes))[0]
         noise = noise * converted_like(xp.sqrt(controls.temperature), noise)
@@ -156,4 +158,5 @@ def _drift(constants: _Constants, flight: _Flight) -> tuple[Array, Array]:
 
 def acceptance(error: Array) -> Array:
     """The Metropolis probability of a proposal with this energy error."""
-    return exp(-where(namespace(error).isnan(error), np.inf, error).clip(min=0))
+    xp = namespace(error)
+    return xp.exp(xp.where(error > 0, -error, xp.where(xp.isnan(error), -np.inf, 0.0)))

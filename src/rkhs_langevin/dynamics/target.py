@@ -21,7 +21,7 @@ class Target:
         self.widths = 1 / np.sqrt(beta * problem.precision)
         self._widths = backend.put(self.widths)
         self._pull_scale = backend.put(beta * self.widths)
-        self._beta = backend.put(beta, exact=True)
+        self._beta = backend.scalar(beta, exact=True)
         self.model.prepare(self._widths)
 
     def evaluate(self, v: Array, tick: Array = None) -> tuple[Array, Array]:

@@ -52,7 +52,9 @@ class Problem:
 
     def numbers_per_gradient(self, batch_size: int | None = None) -> int:
         """About how many numbers one chain's step passes over, outside its matrix products."""
-        return self.n_modes + (batch_size * self.n_modes if batch_size else self.model.n_rows)
+        if batch_size:
+            return self.n_modes + batch_size * self.n_modes // 8  # gathered features get an eighth of the passes
+        return self.n_modes + self.model.n_rows
 
     def require_prior(self, user: str) -> None:
         if not self.precision.min() > 0:

@@ -27,7 +27,7 @@ class TorchBackend(Backend):
         self.on_gpu = self.device.type == "cuda"
         self.block_size = 2**24 if self.on_gpu else 2**18
         self.recorder = Recorder(self.device) if self.on_gpu else None
-        self.fuser = Fuser()
+        self.fuser = Fuser(self.device)
         self.asked_to_compile = compile
         self.compiles = bool(compile)
         if self.on_gpu and self.dtype == np.float32 and torch.backends.cuda.matmul.fp32_precision == "tf32":
@@ -49,8 +49,8 @@ class TorchBackend(Backend):
             torch.cuda.current_stream(self.device).synchronize()
         return [copy.numpy() for copy in copies]
 
-    def scalar(self, value: float) -> Tensor:
-        return self.put(value)
+    def scalar(self, value: float, exact: bool = False) -> Tensor:
+        return self.put(value, exact)
 
     def matrix(self, values: np.ndarray) -> Tensor:
         return self.put(values)

@@ -6,12 +6,15 @@ from typing import Any, NamedTuple
 
 import torch
 
-# Compiling takes about this long with an empty cache, and a fifth of it afterwards.
-COMPILE_SECONDS = 30.0
+COMPILE_SECONDS = 15.0  # with an empty cache; afterwards it takes a fifth of this
 # torch refuses to compile a function for more than eight kinds of input, and a sweep has many more.
 MOST_VARIANTS = 10_000
-# Kernels chosen by timing them would sum in an order that differs between processes.
-OPTIONS = {"deterministic": True}
+OPTIONS = {
+    # Kernels chosen by timing them would sum in an order that differs between processes.
+    "cpu": {"deterministic": True},
+    # Unrolled, a sum over a batch of up to 64 rows reads whole cache lines, and takes half the time.
+    "cuda": {"deterministic": True, "unroll_reductions_threshold": 65},
+}
 
 
 class Saving(NamedTuple):
@@ -21,7 +24,8 @@ class Saving(NamedTuple):
     per_number: float  # on passes through memory
 
 
-SAVINGS = {"cuda": Saving(6e-5, 1e-10), "cpu": Saving(1.5e-4, 5e-9)}  # fitted to benchmarks/gpu.py
+# From the steps benchmarks, with and without compiling: on an H100, and on two cores.
+SAVINGS = {"cuda": Saving(6e-5, 7e-11), "cpu": Saving(1.5e-4, 5e-9)}
 
 
 def repays_compiling(device: torch.device, steps: float, numbers: float) -> bool:
@@ -33,7 +37,8 @@ def repays_compiling(device: torch.device, steps: float, numbers: float) -> bool
 class Fuser:
     """Compiles the functions of one run. Where that fails, as without a C++ compiler, they all run as they are."""
 
-    def __init__(self) -> None:
+    def __init__(self, device: torch.device) -> None:
+        self.options = OPTIONS[device.type]
         self.failed = False
 
     def __call__(self, function: Callable[..., Any]) -> Callable[..., Any]:
@@ -43,7 +48,7 @@ class Fuser:
 
         # torch would advise TF32, which biases the draws, and remark that it leaves an FFT unfused.
         warnings.filterwarnings("ignore", "TensorFloat32 tensor cores|Torchinductor does not support code generation")
-        compiled = torch.compile(function, fullgraph=True, dynamic=False, options=OPTIONS)
+        compiled = torch.compile(function, fullgraph=True, dynamic=False, options=self.options)
         compiled = config.patch(recompile_limit=MOST_VARIANTS, accumulated_recompile_limit=MOST_VARIANTS)(compiled)
 
         def fused(*arguments: Any) -> Any:

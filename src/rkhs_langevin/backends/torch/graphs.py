@@ -143,7 +143,7 @@ def in_place(loop: Loop) -> Loop:
 
     def begin(*inputs: Any) -> tuple[Any, Any]:
         constants, state = loop.begin(*inputs)
-        return constants, state._make([array.clone() for array in state])
+        return constants, type(state)(*[array.clone() for array in state])
 
     def repeat(constants: Any, state: Any) -> Any:
         for array, updated in zip(state, loop.repeat(constants, state), strict=True):
