@@ -57,12 +57,14 @@ def steps(shapes, device):
     if not has_jax:
         print("JAX does not see the GPU, so the only peer is eager torch.")
     sizes = "rows", "modes", "chains", "batch"
-    print_header("shape", *sizes, "ours", "launches", "not compiled", "BlackJAX", "eager", "× BlackJAX", "× eager")
+    print_header("shape", *sizes, "ours", "not compiled", "BlackJAX", "eager", "× BlackJAX", "× eager")
     ratios = []
+    runs = {}
     for shape in shapes:
         jax.config.update("jax_enable_x64", shape.dtype == "float64")
         problem, arrays = make_problem(shape)
         compiled, plain = (ours(shape, problem, backend="torch", device=device, compile=on) for on in (True, False))
+        runs[shape.name] = compiled
         short = shape.period or 64
         tolerance = 1e4 * np.finfo(shape.dtype).eps
         np.testing.assert_allclose(compiled(short), ours(shape, problem)(short), atol=tolerance)
@@ -80,10 +82,12 @@ def steps(shapes, device):
             check_agreement(shape, compiled, eager_run)
             eager_time = microseconds(eager_run, 50)
         sizes = shape.rows, shape.modes, shape.chains, shape.batch or "all"
-        times = our_time, launches(compiled, 4 * short), microseconds(plain, 10 * short), jax_time, eager_time
+        times = our_time, microseconds(plain, 10 * short), jax_time, eager_time
         print_row(shape.name, *sizes, *times, jax_time / our_time, eager_time / our_time)
     if ratios:
         print(f"\nGeometric mean {geometric_mean(ratios):.2f}× BlackJAX; least {min(ratios):.2f}×.")
+    # Counted last, since the profiler slows every launch after it.
+    print("Launches for each step:", ", ".join(f"{name} {launches(run, 400):.1f}" for name, run in runs.items()))
 
 
 def kernel_problem(rows, modes, loss):

@@ -25,7 +25,7 @@ class Saving(NamedTuple):
 
 
 # From the steps benchmarks, with and without compiling: on an H100, and on two cores.
-SAVINGS = {"cuda": Saving(6e-5, 7e-11), "cpu": Saving(1.5e-4, 5e-9)}
+SAVINGS = {"cuda": Saving(6e-5, 7e-11), "cpu": Saving(2e-5, 6e-9)}
 
 
 def repays_compiling(device: torch.device, steps: float, numbers: float) -> bool:
