@@ -227,3 +227,12 @@ def test_without_a_ridge_only_the_explicit_scheme_runs():
     np.testing.assert_allclose(x[0, 0], np.linalg.lstsq(problem.model.features, problem.model.y)[0], atol=1e-4)
     with pytest.raises(rl.InputError, match="needs lam > 0"):
         rl.sample(problem, 1.0)
+
+
+def test_a_users_scheme_may_work_in_place():
+    def in_place(x, gradient, noise, eta, d):
+        x += noise - eta * (gradient(x) + d * x)
+        return x
+
+    runs = (rl.sample(regression(), scheme=scheme, **SHORT) for scheme in (in_place, "explicit"))
+    np.testing.assert_allclose(*map(draws_of, runs), atol=1e-12)

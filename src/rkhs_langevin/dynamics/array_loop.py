@@ -127,10 +127,10 @@ class ArrayLoop:
         randomness = self.draw_randomness(step)
         by_step = [[None] * length if array is None else array for array in randomness]
         path, reported = [], []
-        for i, drawn in enumerate(islice(zip(*by_step, strict=False), length)):
+        for i, (noise, report_noise, rows) in enumerate(islice(zip(*by_step, strict=False), length)):
             if self.model.stochastic:
                 self.model.reseed(self.plan.seed, self.plan.chains.start, int(step) + i)
-            state, point = self.step(state, *drawn, recorded, self.offsets[i])
+            state, point = self.step(state, noise, report_noise, rows, recorded, self.offsets[i])
             path.append(state.x)
             reported.append(point)
         visited = xp.stack(path)
@@ -159,6 +159,8 @@ class ArrayLoop:
         def gradient(point: Array) -> Array:
             return self.gradient.estimate(self.model, point, rows, anchor, at_anchor)
 
+        if not isinstance(self.scheme, Scheme):
+            x = namespace(x).asarray(x, copy=True)  # a user's scheme may work in place, and x is also a draw
         x = self.scheme(x, gradient, noise, self.step_size, self.precision)
         reported = x
         if recorded is not None:

@@ -87,6 +87,10 @@ class Ensemble:
 
     def draw(self, count: int, thin: int, last_step: float) -> Draws:
         """`count` draws, `thin` moves apart, with one wait for the device. It stops once `last_step` is reached."""
+        if thin > self.backend.draws_per_wait:  # too many moves to queue: memory must not grow with `thin`
+            rates = sum((self.move() for _ in range(thin - 1)), start=self.move()) / thin
+            v, loss = self.cold()
+            return Draws(v[None], loss[None], rates[None])
         xp = namespace(self.position.v)
         cold = len(self.chains)
         points, losses, errors = [], [], []

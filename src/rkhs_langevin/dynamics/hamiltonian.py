@@ -159,4 +159,4 @@ def _drift(constants: _Constants, flight: _Flight) -> tuple[Array, Array]:
 def acceptance(error: Array) -> Array:
     """The Metropolis probability of a proposal with this energy error."""
     xp = namespace(error)
-    return xp.exp(xp.where(error > 0, -error, xp.where(xp.isnan(error), -np.inf, 0.0)))
+    return xp.where(xp.isnan(error), 0.0, xp.exp(xp.where(error > 0, -error, 0.0)))
