@@ -13,7 +13,7 @@ from scipy import linalg
 
 from rkhs_langevin.backends.base import Backend, NumpyBackend
 from rkhs_langevin.backends.primitives import Array, namespace
-from rkhs_langevin.backends.products import GROUP, multiply, pack
+from rkhs_langevin.backends.products import GROUP, PackedMatrix
 from rkhs_langevin.backends.threads import in_shares, thread_limit
 from rkhs_langevin.checks import finite_array, whole
 from rkhs_langevin.errors import InputError
@@ -35,17 +35,18 @@ class LandmarkBasis:
     coefficients: np.ndarray
 
     @cached_property
-    def _panels(self) -> np.ndarray:
-        return pack(self.coefficients, float)
+    def _packed(self) -> PackedMatrix:
+        return PackedMatrix(self.coefficients, np.dtype(float))
 
     def __call__(self, inputs: np.ndarray) -> np.ndarray:
-        out, panels = np.empty((len(inputs), self.coefficients.shape[1])), self._panels
+        out = np.empty((len(inputs), self.coefficients.shape[1]))
+        coefficients = self._packed  # packed here, and not by each thread
         rows = max(GROUP, BLOCK_ENTRIES // len(self.landmarks))
 
         def fill(share: slice) -> None:
             for start in range(share.start, share.stop, rows):
                 block = slice(start, min(start + rows, share.stop))
-                out[block] = multiply(self.kernel(inputs[block], self.landmarks), panels, out.shape[1])
+                out[block] = np.asarray(self.kernel(inputs[block], self.landmarks)) @ coefficients
 
         with thread_limit(None):
             in_shares(fill, len(inputs), len(inputs) * len(self.landmarks) * (out.shape[1] + 200))
@@ -66,7 +67,7 @@ class LandmarkBasis:
         return values
 
     def __getstate__(self) -> dict[str, Any]:
-        return {name: value for name, value in vars(self).items() if name != "_panels"}  # packed for this processor
+        return {name: value for name, value in vars(self).items() if name != "_packed"}  # packed for this processor
 
 
 def eigenpairs(matrix: np.ndarray, what: str) -> tuple[np.ndarray, np.ndarray]:

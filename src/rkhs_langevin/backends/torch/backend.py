@@ -28,8 +28,7 @@ class TorchBackend(Backend):
         self.block_size = 2**24 if self.on_gpu else 2**18
         self.recorder = Recorder(self.device) if self.on_gpu else None
         self.fuser = Fuser(self.device)
-        self.asked_to_compile = compile
-        self.compiles = bool(compile)
+        self.compiles = compile  # None until `expect` decides
         if self.on_gpu and self.dtype == np.float32 and torch.backends.cuda.matmul.fp32_precision == "tf32":
             raise InputError(
                 "TF32 products keep three digits, which biases the draws: use dtype='float64', or set "
@@ -69,7 +68,7 @@ class TorchBackend(Backend):
         return min(most, 1 << (max(length, SHORTEST_PADDED) - 1).bit_length())
 
     def expect(self, steps: float, numbers: float) -> None:
-        if self.asked_to_compile is None:
+        if self.compiles is None:
             self.compiles = repays_compiling(self.device, steps, numbers)
 
     @contextmanager
