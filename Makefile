@@ -19,6 +19,7 @@ lint: .venv/.test
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
+	$(BIN)/lint-imports --no-logo
 	$(BIN)/snakemake --lint
 	$(BIN)/snakefmt --check Snakefile workflow/rules
 
@@ -26,7 +27,7 @@ benchmark-tools: .venv/.benchmark
 
 # The device against NumPy, then its speed beside BlackJAX. JAX needs its own CUDA build: pip install "jax[cuda13]".
 gpu-check: .venv/.test .venv/.benchmark
-	$(BIN)/pytest -n auto --maxprocesses 8 tests/test_torch*.py tests/test_fixed_step.py --device cuda
+	$(BIN)/pytest -n auto --maxprocesses 8 tests/backends/test_torch*.py tests/inference/test_fixed_step.py --device cuda
 	$(BIN)/python benchmarks/gpu.py
 
 .venv/.base: pyproject.toml constraints.txt

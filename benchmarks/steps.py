@@ -23,8 +23,8 @@ from step_runs import (
     with_posteriors,
 )
 
-from rkhs_langevin.backends.compiler import array_type, compile_kernel
-from rkhs_langevin.backends.lanes import load_panel, store
+from rkhs_langevin.backends.cpu.compiler import array_type, compile_kernel
+from rkhs_langevin.backends.cpu.lanes import load_panel, store
 from rkhs_langevin.backends.threads import in_shares, thread_count
 
 
@@ -39,7 +39,7 @@ def _multiply_adds(x, repeats):
 
 def peak_flops():
     """float32 operations per second of a loop of nothing but multiply-adds, on every core."""
-    from rkhs_langevin.backends.lanes import PANEL_BYTES
+    from rkhs_langevin.backends.cpu.lanes import PANEL_BYTES
 
     kernel, repeats = (compile_kernel(_multiply_adds, types.none(array_type("f", 1), types.int64)), 30_000_000)
     seconds = min(

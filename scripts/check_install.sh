@@ -20,7 +20,7 @@ floor=$(sed -n 's/.*"numba>=\(.*\)",/\1/p' "$checkout/pyproject.toml")
 grep -vE '^(numba|llvmlite)==' "$checkout/constraints.txt" >constraints.txt
 pip install --quiet --constraint constraints.txt "$package" "numba==$floor" pytest pytest-xdist hypothesis
 python -c "import importlib.util, sys; sys.exit(bool(importlib.util.find_spec('torch')))"
-pytest --quiet -n 2 "$checkout"/tests/test_{noise,compiled_cache}.py
+pytest --quiet -n 2 "$checkout"/tests/backends/test_{noise,compiled_cache}.py
 
 rkhs-langevin init project
 cd project

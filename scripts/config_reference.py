@@ -2,8 +2,8 @@
 
 import json
 
-from rkhs_langevin.config import RunConfig, StudiesConfig
-from rkhs_langevin.sweeps import choices
+from rkhs_langevin.pipeline.config import RunConfig, StudiesConfig
+from rkhs_langevin.pipeline.sweeps import choices
 
 INTRODUCTION = """# Config reference
 

@@ -11,7 +11,7 @@ from pathlib import Path
 
 from rkhs_langevin.cli import main
 from rkhs_langevin.scaffold import create_project
-from rkhs_langevin.store import FORMAT_VERSION
+from rkhs_langevin.storage.netcdf import FORMAT_VERSION
 
 FORMATS = Path(__file__).resolve().parents[1] / "tests" / "formats"
 CONFIG = """

@@ -5,7 +5,7 @@ from pathlib import Path
 import numpy as np
 
 import rkhs_langevin as rl
-from rkhs_langevin.report.chart import Chart, Series
+from rkhs_langevin.charts.chart import Chart, Series
 from rkhs_langevin.report.drawing import render
 
 study = rl.load("data/derived/studies/dimension_free.nc")

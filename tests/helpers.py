@@ -10,6 +10,7 @@ import numpy as np
 import rkhs_langevin as rl
 
 ROOT = Path(__file__).parents[1]
+TEST_FOLDERS = sorted({path.parent for path in ROOT.glob("tests/**/*.py")})
 LIMIT = 5.0  # standard errors; a few hundred comparisons pass together more than 99.9% of the time
 
 
@@ -71,7 +72,7 @@ def flipped(content, position):
 
 
 def python(*arguments, cwd=None, env=None, check=True):
-    environment = {**os.environ, "PYTHONPATH": str(ROOT / "tests"), **(env or {})}
+    environment = {**os.environ, "PYTHONPATH": os.pathsep.join(map(str, TEST_FOLDERS)), **(env or {})}
     result = subprocess.run(
         [sys.executable, *map(str, arguments)], cwd=cwd, env=environment, capture_output=True, text=True
     )

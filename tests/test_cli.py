@@ -93,7 +93,7 @@ def test_bad_input_gets_one_line_and_changes_nothing(table, command, text, messa
 
 def test_import_and_help_load_no_heavy_library():
     script = (
-        "import sys, rkhs_langevin.cli, rkhs_langevin.plan; print({'numpy', 'numba', 'pandas', 'torch'} & "
+        "import sys, rkhs_langevin.cli, rkhs_langevin.pipeline.plan; print({'numpy', 'numba', 'pandas', 'torch'} & "
         "set(sys.modules))"
     )
     assert python("-c", script).stdout.strip() == "set()"

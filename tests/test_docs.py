@@ -9,9 +9,9 @@ import yaml
 from helpers import ROOT, python
 
 from rkhs_langevin.cli import main
-from rkhs_langevin.plan import Plan
+from rkhs_langevin.pipeline.plan import Plan
+from rkhs_langevin.pipeline.sweeps import read_config
 from rkhs_langevin.scaffold import create_project
-from rkhs_langevin.sweeps import read_config
 
 PAGES = [ROOT / "README.md", ROOT / "config/README.md", *sorted((ROOT / "docs").glob("*.md"))]
 

@@ -1,53 +1,82 @@
 """Gradient Langevin dynamics in a reproducing kernel Hilbert space."""
 
 from importlib import import_module
-from typing import Any
+from typing import TYPE_CHECKING
 
-__version__ = "0.1.0"
+from rkhs_langevin._version import __version__ as __version__
 
 # Names load on first use, so that importing the package does not wait for Numba or scikit-learn.
 _MODULES = {
-    "losses": "models.losses",
-    "kernels": "spectra.kernels",
-    "bases": "spectra.closed_form",
     "primitives": "backends.primitives",
+    "losses": "likelihoods.losses",
+    "bases": "spectra.bases",
+    "kernels": "spectra.kernels",
 }
 _NAMES = {
+    "InverseProblem": "bayesian.inverse",
     "ConvergenceWarning": "errors",
     "DivergenceError": "errors",
     "InputError": "errors",
+    "LangevinClassifier": "estimators.classifier",
+    "LangevinRegressor": "estimators.regressor",
+    "load_estimator": "estimators.storage",
+    "save_estimator": "estimators.storage",
+    "minimize": "inference.minimize",
+    "sample": "inference.sample",
     "Model": "models.base",
-    "LinearModel": "models.linear",
     "DiagonalModel": "models.diagonal",
     "GridModel": "models.grid",
+    "LinearModel": "models.linear",
     "NetworkModel": "models.network",
-    "TensorModel": "models.tensor",
     "Objective": "models.objective",
     "TorchObjective": "models.objective",
     "Problem": "models.problem",
-    "InverseProblem": "models.inverse",
-    "Spectrum": "spectra.spectrum",
+    "TensorModel": "models.tensor",
     "nystrom": "spectra.landmarks",
-    "sample": "sampling.sample",
-    "minimize": "minimizing",
-    "save": "store",
-    "load": "store",
-    "LangevinRegressor": "estimators.regressor",
-    "LangevinClassifier": "estimators.classifier",
-    "save_estimator": "estimators.storage",
-    "load_estimator": "estimators.storage",
-    "read_table": "datasets.tables",
+    "Spectrum": "spectra.spectrum",
+    "load": "storage.netcdf",
+    "save": "storage.netcdf",
+    "read_table": "tables.tables",
 }
-__all__ = sorted([*_MODULES, *_NAMES])
 
+if TYPE_CHECKING:  # the same names, for type checkers and editors
+    from rkhs_langevin.backends import primitives as primitives
+    from rkhs_langevin.bayesian.inverse import InverseProblem as InverseProblem
+    from rkhs_langevin.errors import ConvergenceWarning as ConvergenceWarning
+    from rkhs_langevin.errors import DivergenceError as DivergenceError
+    from rkhs_langevin.errors import InputError as InputError
+    from rkhs_langevin.estimators.classifier import LangevinClassifier as LangevinClassifier
+    from rkhs_langevin.estimators.regressor import LangevinRegressor as LangevinRegressor
+    from rkhs_langevin.estimators.storage import load_estimator as load_estimator
+    from rkhs_langevin.estimators.storage import save_estimator as save_estimator
+    from rkhs_langevin.inference.minimize import minimize as minimize
+    from rkhs_langevin.inference.sample import sample as sample
+    from rkhs_langevin.likelihoods import losses as losses
+    from rkhs_langevin.models.base import Model as Model
+    from rkhs_langevin.models.diagonal import DiagonalModel as DiagonalModel
+    from rkhs_langevin.models.grid import GridModel as GridModel
+    from rkhs_langevin.models.linear import LinearModel as LinearModel
+    from rkhs_langevin.models.network import NetworkModel as NetworkModel
+    from rkhs_langevin.models.objective import Objective as Objective
+    from rkhs_langevin.models.objective import TorchObjective as TorchObjective
+    from rkhs_langevin.models.problem import Problem as Problem
+    from rkhs_langevin.models.tensor import TensorModel as TensorModel
+    from rkhs_langevin.spectra import bases as bases
+    from rkhs_langevin.spectra import kernels as kernels
+    from rkhs_langevin.spectra.landmarks import nystrom as nystrom
+    from rkhs_langevin.spectra.spectrum import Spectrum as Spectrum
+    from rkhs_langevin.storage.netcdf import load as load
+    from rkhs_langevin.storage.netcdf import save as save
+    from rkhs_langevin.tables.tables import read_table as read_table
+else:
+    __all__ = sorted([*_MODULES, *_NAMES])
 
-def __getattr__(name: str) -> Any:
-    if name in _MODULES:
-        return import_module(f"{__name__}.{_MODULES[name]}")
-    if name in _NAMES:
-        return getattr(import_module(f"{__name__}.{_NAMES[name]}"), name)
-    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    def __getattr__(name: str) -> object:
+        if name in _MODULES:
+            return import_module(f"{__name__}.{_MODULES[name]}")
+        if name in _NAMES:
+            return getattr(import_module(f"{__name__}.{_NAMES[name]}"), name)
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
 
-
-def __dir__() -> list[str]:
-    return __all__
+    def __dir__() -> list[str]:
+        return __all__

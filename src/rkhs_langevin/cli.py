@@ -5,9 +5,9 @@ import sys
 from pathlib import Path
 from typing import Any, NoReturn, get_origin
 
-from rkhs_langevin import __version__
-from rkhs_langevin.datasets.options import ReadOptions, checked_options, option
+from rkhs_langevin._version import __version__
 from rkhs_langevin.errors import DivergenceError, InputError
+from rkhs_langevin.tables.options import ReadOptions, checked_options, option
 
 # A CSV file under one of these names would not open.
 OTHER_FORMATS = (".xls", ".xlsm", ".xlsb", ".ods", ".json", ".feather", ".nc", ".gz", ".zip")
@@ -95,11 +95,11 @@ def _fit(arguments: argparse.Namespace) -> None:
     _check_table_name(arguments.suspects)
     if not (0 <= arguments.holdout < 1 and 0 <= arguments.seed < 2**32):
         raise InputError("--holdout must be at least 0 and under 1, and --seed at least 0 and under 2³²")
-    from rkhs_langevin.datasets.spreadsheet import write_table
-    from rkhs_langevin.estimators.fitting import FitRequest, fit_table
+    from rkhs_langevin.pipeline.fitting import FitRequest, fit_table
     from rkhs_langevin.report.automatic import automatic_page, summary_lines
     from rkhs_langevin.report.page import write_page
-    from rkhs_langevin.store import load
+    from rkhs_langevin.storage.netcdf import load
+    from rkhs_langevin.tables.spreadsheet import write_table
 
     choices = arguments.task, arguments.seed, arguments.holdout, arguments.group, arguments.time, arguments.device
     summary, suspects = fit_table(
@@ -115,8 +115,8 @@ def _fit(arguments: argparse.Namespace) -> None:
 def _predict(arguments: argparse.Namespace) -> None:
     _check_outputs([arguments.table, arguments.model], [arguments.output])
     _check_table_name(arguments.output)
-    from rkhs_langevin.datasets.spreadsheet import write_table
-    from rkhs_langevin.estimators.predicting import predict_table
+    from rkhs_langevin.pipeline.predicting import predict_table
+    from rkhs_langevin.tables.spreadsheet import write_table
 
     predictions, notes = predict_table(
         arguments.model, arguments.table, _read_options(arguments), arguments.level, arguments.device

@@ -9,11 +9,18 @@ class InputError(ValueError):
 
 
 class DivergenceError(FloatingPointError):
-    """A chain left the region that a stable chain can reach."""
+    """A chain left the region that a stable chain can reach.
+
+    Args:
+        message: What happened, and which step size to try.
+        step: The step at which it happened, counted from 1.
+        chain: The chain's number.
+    """
 
     def __init__(self, message: str, step: int = 0, chain: int = 0) -> None:
         super().__init__(message)
-        self.step, self.chain = step, chain
+        self.step = step
+        self.chain = chain
 
 
 class ConvergenceWarning(UserWarning):
@@ -23,4 +30,5 @@ class ConvergenceWarning(UserWarning):
 def unknown(what: str, name: object, choices: Iterable[str]) -> InputError:
     """The error for a name that is none of `choices`, with the nearest one."""
     nearest = get_close_matches(str(name), list(choices), n=1, cutoff=0)
-    return InputError(f"unknown {what} {name!r}" + (f"; did you mean {nearest[0]!r}?" if nearest else ""))
+    hint = f"; did you mean {nearest[0]!r}?" if nearest else ""
+    return InputError(f"unknown {what} {name!r}{hint}")

@@ -9,6 +9,9 @@ MAX_MODES = 1_000_000
 MAX_CHAINS = 1_000_000
 MAX_STEPS = 10**13
 MAX_SEED = 2**63 - 1
+MAX_THREADS = 1024
+MAX_ROUNDS = 1_000_000
+MAX_TENSOR_RANK = 10_000
 MAX_LANDMARKS = 20_000
 MAX_RUNS = 1_000
 MAX_NESTING = 8
@@ -26,5 +29,7 @@ def usable_memory() -> int:
 
 
 def require_memory(size: float, what: str, remedy: str) -> None:
-    if size > (usable := usable_memory()):
+    """Refuse `what` if its `size` in bytes is more than is usable, and name the `remedy`."""
+    usable = usable_memory()
+    if size > usable:
         raise InputError(f"{what} would take {size / 1e9:,.1f} GB, and {usable / 1e9:,.1f} GB is usable here: {remedy}")

@@ -1,10 +1,10 @@
 from snakemake.exceptions import WorkflowError
 
-from rkhs_langevin.config_files import as_typed
+from rkhs_langevin.pipeline.config_files import as_typed
 from rkhs_langevin.errors import InputError
-from rkhs_langevin.plan import USERS_INPUTS, Plan, manifest_path
-from rkhs_langevin.sources import refresh_manifest
-from rkhs_langevin.sweeps import read_config
+from rkhs_langevin.pipeline.plan import USERS_INPUTS, Plan, manifest_path
+from rkhs_langevin.pipeline.sources import refresh_manifest
+from rkhs_langevin.pipeline.sweeps import read_config
 
 try:
     plan = Plan(read_config(as_typed(config, workflow)))

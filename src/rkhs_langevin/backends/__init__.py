@@ -1,1 +1,1 @@
-"""Noise, products and loops for NumPy and torch. No loss or scheme is written here."""
+"""What formulas are written in, their noise, and the array libraries that run them."""

@@ -4,26 +4,30 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass
-from typing import Any
+from typing import Generic, TypeVar
 
 import numpy as np
+from numpy.typing import ArrayLike
 
-from rkhs_langevin.backends.compiler import Function
-from rkhs_langevin.backends.noise import Batches, BatchSource, Normals, NormalSource
-from rkhs_langevin.backends.primitives import Array
-from rkhs_langevin.backends.products import PackedMatrix
-from rkhs_langevin.errors import InputError, unknown
+from rkhs_langevin.backends.arrays import Array
+from rkhs_langevin.backends.noise import BatchSource, NormalSource
+from rkhs_langevin.backends.primitives import Function
+
+Constants = TypeVar("Constants")
+State = TypeVar("State")
+Outputs = TypeVar("Outputs")
 
 
 @dataclass(frozen=True)
-class Loop:
+class Loop(Generic[Constants, State, Outputs]):
     """A loop as three pure functions of arrays, so that one recording of each serves any number of repeats."""
 
-    begin: Callable[..., tuple[Any, Any]]  # inputs → (constants, state)
-    repeat: Callable[[Any, Any], Any]  # (constants, state) → state
-    finish: Callable[[Any, Any], Any]  # (constants, state) → outputs
+    begin: Callable[..., tuple[Constants, State]]
+    repeat: Callable[[Constants, State], State]
+    finish: Callable[[Constants, State], Outputs]
 
-    def __call__(self, repeats: int, *inputs: Any) -> Any:
+    def __call__(self, repeats: int, *inputs: object) -> Outputs:
+        """Run the loop plainly."""
         constants, state = self.begin(*inputs)
         for _ in range(repeats):
             state = self.repeat(constants, state)
@@ -31,12 +35,14 @@ class Loop:
 
 
 class Backend(ABC):
+    """An array library, with the precision and device of one run."""
+
     dtype: np.dtype
     block_size: int  # random numbers to make at a time
     draws_per_wait = 1  # the most draws that the adaptive samplers queue before they ask for them
 
     @abstractmethod
-    def put(self, values: Any, exact: bool = False) -> Array:
+    def put(self, values: ArrayLike, exact: bool = False) -> Array:
         """`values` on the device. Floats take the working precision, unless `exact`."""
 
     @abstractmethod
@@ -49,7 +55,7 @@ class Backend(ABC):
 
     @abstractmethod
     def matrix(self, values: np.ndarray) -> Array:
-        """A matrix for the right of many products `x @ matrix`."""
+        """A matrix for the right of many products `x @ matrix`, and for nothing else."""
 
     @abstractmethod
     def normals(self, seed: int, first_chain: int) -> NormalSource:
@@ -82,52 +88,6 @@ class Backend(ABC):
         """A pure function of arrays, or of tuples of them, made cheap to call many times."""
         return function
 
-    def looped(self, loop: Loop) -> Callable[..., Any]:
+    def looped(self, loop: Loop[Constants, State, Outputs]) -> Callable[..., Outputs]:
         """`loop`, fused and replayable."""
         return loop
-
-
-class NumpyBackend(Backend):
-    block_size = 2**16
-
-    def __init__(self, dtype: Any = np.float64) -> None:
-        self.dtype = np.dtype(dtype)
-
-    def put(self, values: Any, exact: bool = False) -> Array:
-        array = np.asarray(values)
-        return array.astype(self.dtype, copy=False) if array.dtype.kind == "f" and not exact else array
-
-    def get(self, *arrays: Array) -> list[np.ndarray]:
-        return list(arrays)
-
-    def scalar(self, value: float, exact: bool = False) -> float:
-        return value
-
-    def matrix(self, values: np.ndarray) -> PackedMatrix:
-        return PackedMatrix(values, self.dtype)
-
-    def normals(self, seed: int, first_chain: int) -> Normals:
-        return Normals(seed, first_chain, self.dtype)
-
-    def batches(self, seed: int, chains: range, batch_size: int, n_rows: int) -> Batches:
-        return Batches(seed, chains, batch_size, n_rows)
-
-
-def make_backend(name: str, dtype: Any, device: str | None, compile: bool | None = None) -> Backend:
-    if dtype not in ("float32", "float64", np.float32, np.float64):
-        raise InputError(f"dtype must be 'float32' or 'float64', not {dtype!r}")
-    if compile not in (None, True, False):
-        raise InputError(f"compile must be True, False or None, not {compile!r}")
-    if name == "numpy":
-        if device not in (None, "cpu"):
-            raise InputError(f"device={device!r} needs backend='torch'")
-        if compile is not None:
-            raise InputError(f"compile={compile!r} needs backend='torch'")
-        return NumpyBackend(dtype)
-    if name != "torch":
-        raise unknown("backend", name, ["numpy", "torch"])
-    try:
-        from rkhs_langevin.backends.torch.backend import TorchBackend
-    except ModuleNotFoundError as error:
-        raise InputError(f"backend='torch' needs the torch package: {error}") from None
-    return TorchBackend(dtype, device, compile)

@@ -9,7 +9,8 @@ from functools import cache
 
 from threadpoolctl import ThreadpoolController
 
-from rkhs_langevin.checks import whole
+from rkhs_langevin.limits import MAX_THREADS
+from rkhs_langevin.validation import whole
 
 WORTH_A_THREAD = 6e6  # multiply-adds that outlast waking a thread
 
@@ -18,11 +19,14 @@ _limit: ContextVar[int | None] = ContextVar("threads", default=None)
 
 def thread_count() -> int:
     """The limit in force; else OMP_NUM_THREADS, which Snakemake and joblib set; else every core."""
-    if limit := _limit.get():
+    limit = _limit.get()
+    if limit:
         return limit
     cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
     asked = os.environ.get("OMP_NUM_THREADS", "")
-    return min(int(asked) or cores, cores) if asked.isdigit() else cores
+    if asked.isdigit() and int(asked) > 0:
+        return min(int(asked), cores)
+    return cores
 
 
 @cache
@@ -35,7 +39,7 @@ def _libraries() -> ThreadpoolController:
 @contextmanager
 def thread_limit(threads: int | None) -> Iterator[None]:
     """Run our loops on `threads` threads and BLAS on one: its idle workers spin, and would slow ours."""
-    token = _limit.set(thread_count() if threads is None else whole("threads", threads, 1, 1024))
+    token = _limit.set(thread_count() if threads is None else whole("threads", threads, 1, MAX_THREADS))
     try:
         with _libraries().limit(limits=1, user_api="blas"):
             yield
@@ -62,7 +66,8 @@ def in_shares(task: Callable[[slice], None], count: int, work: float) -> None:
         task(slice(0, count))
         return
     first, *others = (slice(count * i // parts, count * (i + 1) // parts) for i in range(parts))
-    futures = [_pool(os.getpid(), threads - 1).submit(copy_context().run, _alone, task, share) for share in others]
+    pool = _pool(os.getpid(), threads - 1)
+    futures = [pool.submit(copy_context().run, _alone, task, share) for share in others]
     try:
         copy_context().run(_alone, task, first)
     finally:

@@ -10,16 +10,16 @@ from sklearn.base import BaseEstimator
 from sklearn.utils import check_consistent_length, check_random_state
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from rkhs_langevin.checks import finite_array, whole
-from rkhs_langevin.datasets.encoding import Encoder
-from rkhs_langevin.datasets.reading import Reading
 from rkhs_langevin.errors import ConvergenceWarning, InputError, unknown
 from rkhs_langevin.estimators.gaps import Inputs, gap_variance
 from rkhs_langevin.estimators.latent import Latent
-from rkhs_langevin.estimators.likelihoods import Errors
 from rkhs_langevin.estimators.scaling import Scaler
-from rkhs_langevin.estimators.sites import Rows, distinct_rows
+from rkhs_langevin.inference.propagation.observations import Errors
+from rkhs_langevin.inference.propagation.sites import Rows, distinct_rows
 from rkhs_langevin.limits import MAX_LANDMARKS, require_memory
+from rkhs_langevin.tables.encoding import Encoder
+from rkhs_langevin.tables.reading import Reading
+from rkhs_langevin.validation import finite_array, whole
 
 Moments = list[tuple[np.ndarray, np.ndarray]]
 

@@ -13,8 +13,8 @@ from rkhs_langevin.errors import InputError
 from rkhs_langevin.estimators.base import LangevinEstimator, Moments, checked_weights
 from rkhs_langevin.estimators.gaps import Inputs
 from rkhs_langevin.estimators.latent import Recipe, fit_latent
-from rkhs_langevin.estimators.likelihoods import LEAST_RATE, FromLoss, Labels
-from rkhs_langevin.models import losses
+from rkhs_langevin.inference.propagation.observations import LEAST_RATE, FromLoss, Labels
+from rkhs_langevin.likelihoods import losses
 
 MAX_CLASSES = 100
 

@@ -8,8 +8,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from rkhs_langevin.datasets.encoding import Encoder
 from rkhs_langevin.estimators.latent import Latent
+from rkhs_langevin.tables.encoding import Encoder
 
 DONORS = 32  # training rows; this many give a standard deviation to about a tenth
 BLOCK_ROWS = 256  # each becomes `DONORS` rows, and has a distance to every landmark

@@ -7,18 +7,19 @@ from typing import Any
 
 import numpy as np
 
-from rkhs_langevin.backends.base import Backend, make_backend
-from rkhs_langevin.backends.primitives import namespace
+from rkhs_langevin.backends.arrays import namespace
+from rkhs_langevin.backends.base import Backend
+from rkhs_langevin.backends.choice import make_backend
 from rkhs_langevin.backends.threads import thread_limit
 from rkhs_langevin.errors import ConvergenceWarning
-from rkhs_langevin.estimators.hyperparameters import learn
-from rkhs_langevin.estimators.likelihoods import Errors, Likelihood
-from rkhs_langevin.estimators.prior import Prior
-from rkhs_langevin.estimators.sites import Rows, Sites
-from rkhs_langevin.estimators.summary import BLOCK_ROWS, Summary
+from rkhs_langevin.inference.propagation.hyperparameters import learn
+from rkhs_langevin.inference.propagation.observations import Errors, Likelihood
+from rkhs_langevin.inference.propagation.prior import Prior
+from rkhs_langevin.inference.propagation.propagation import BLOCK_ROWS, Summary
+from rkhs_langevin.inference.propagation.sites import Rows, Sites
+from rkhs_langevin.inference.sample import sample
 from rkhs_langevin.models.linear import LinearModel
 from rkhs_langevin.models.problem import Problem
-from rkhs_langevin.sampling.sample import sample
 from rkhs_langevin.spectra.landmarks import LandmarkBasis, nystrom
 from rkhs_langevin.spectra.spectrum import Spectrum
 

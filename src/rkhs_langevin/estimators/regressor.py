@@ -8,13 +8,13 @@ from sklearn.base import RegressorMixin
 from sklearn.utils import column_or_1d
 from sklearn.utils.validation import check_is_fitted
 
-from rkhs_langevin.checks import finite_array
 from rkhs_langevin.errors import InputError
 from rkhs_langevin.estimators.base import LangevinEstimator, checked_weights
 from rkhs_langevin.estimators.gaps import Inputs, fitted_gap_weights
 from rkhs_langevin.estimators.latent import Recipe, fit_latent
-from rkhs_langevin.estimators.likelihoods import Counts, Errors, FromLoss, GaussianNoise, StudentNoise
-from rkhs_langevin.models import losses
+from rkhs_langevin.inference.propagation.observations import Counts, Errors, FromLoss, GaussianNoise, StudentNoise
+from rkhs_langevin.likelihoods import losses
+from rkhs_langevin.validation import finite_array
 
 # Scales with 95% efficiency under Gaussian noise, and weights that match the Gaussian's curvature at zero.
 SUBSTITUTES = {

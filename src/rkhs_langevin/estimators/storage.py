@@ -8,17 +8,17 @@ import numpy as np
 import xarray as xr
 from sklearn.utils.validation import check_is_fitted
 
-from rkhs_langevin.datasets.encoding import Encoder
-from rkhs_langevin.datasets.reading import ColumnReading, Reading
 from rkhs_langevin.estimators.classifier import LangevinClassifier
 from rkhs_langevin.estimators.latent import Latent
-from rkhs_langevin.estimators.likelihoods import Counts, Errors, Labels
-from rkhs_langevin.estimators.prior import Prior
 from rkhs_langevin.estimators.regressor import LangevinRegressor
 from rkhs_langevin.estimators.scaling import Scaler
-from rkhs_langevin.files import PathLike
+from rkhs_langevin.inference.propagation.observations import Counts, Errors, Labels
+from rkhs_langevin.inference.propagation.prior import Prior
 from rkhs_langevin.spectra.landmarks import LandmarkBasis
-from rkhs_langevin.store import json_attr, load, save
+from rkhs_langevin.storage.files import PathLike
+from rkhs_langevin.storage.netcdf import json_attr, load, save
+from rkhs_langevin.tables.encoding import Encoder
+from rkhs_langevin.tables.reading import ColumnReading, Reading
 
 ESTIMATORS = {"regressor": LangevinRegressor, "classifier": LangevinClassifier}
 OUTCOMES = {"errors": Errors, "labels": Labels, "counts": Counts}

@@ -4,7 +4,6 @@ import numpy as np
 import xarray as xr
 from arviz_stats.base import array_stats
 
-MAX_RHAT, MIN_ESS = 1.01, 400
 DIAGNOSED_MODES = 96
 
 
@@ -40,16 +39,3 @@ def pooled_moments(means: np.ndarray, variances: np.ndarray) -> xr.Dataset:
             by_chain.std(0, ddof=1) / np.sqrt(len(means)) if len(means) > 1 else by_chain[0] * np.nan
         )
     return xr.Dataset({name: ("mode", column) for name, column in columns.items()}, {"mode": np.arange(means.shape[1])})
-
-
-def complaints(ess: float, rhat: float) -> list[str]:
-    """Why a run with this least ESS and greatest R-hat has not converged; empty if it has."""
-    if np.isnan(ess) or np.isnan(rhat):
-        return ["there are too few draws to tell"]
-    if np.isinf(rhat):
-        return ["a chain is stuck"]
-    checks = {
-        f"R-hat is {rhat:.3f}, above {MAX_RHAT}": rhat > MAX_RHAT,
-        f"ESS is {ess:.0f}, below {MIN_ESS}": ess < MIN_ESS,
-    }
-    return [message for message, failed in checks.items() if failed]

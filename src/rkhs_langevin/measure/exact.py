@@ -3,10 +3,10 @@
 import numpy as np
 from scipy import linalg
 
-from rkhs_langevin.dynamics.schemes import StepFunction, report_of
+from rkhs_langevin.inference.langevin.schemes import StepFunction, report_of
+from rkhs_langevin.likelihoods.losses import Squared
 from rkhs_langevin.measure.laws import MAX_DENSE_MODES, Gaussian
 from rkhs_langevin.models.linear import LinearModel
-from rkhs_langevin.models.losses import Squared
 from rkhs_langevin.models.problem import Problem
 
 

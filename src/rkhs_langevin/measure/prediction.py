@@ -2,31 +2,18 @@
 
 import numpy as np
 import xarray as xr
-from scipy import special
 
-from rkhs_langevin.models import losses
-from rkhs_langevin.models.base import RowModel
+from rkhs_langevin.likelihoods import losses
+from rkhs_langevin.models.rows import RowModel
 
 BAND = 0.9
-
-
-def response(loss: losses.Loss, u: np.ndarray) -> np.ndarray:
-    """The expected target given the output u: a value, a rate, or the probability of +1."""
-    if loss.target == "count":
-        return np.exp(np.minimum(u, losses.LOG_RATE_CAP))
-    if isinstance(loss, losses.Probit):
-        return special.ndtr(u)
-    # The Savage loss is least, in expectation, at half the log-odds.
-    return special.expit(u * (1 + isinstance(loss, losses.Savage))) if loss.target == "label" else u
 
 
 def predictive(model: RowModel, draws: np.ndarray, dimension: str) -> xr.Dataset:
     """The mean and central band of the response at the model's rows, from up to 1,000 draws."""
     points = draws.reshape(-1, draws.shape[-1]).astype(float)
     points = points[np.linspace(0, len(points) - 1, min(len(points), 1000, 10 + 10**8 // model.n_rows)).astype(int)]
-    values = np.concatenate(
-        [response(model.loss, model.predict(points[i : i + 16])) for i in range(0, len(points), 16)]
-    )
+    values = np.concatenate([model.loss.response(model.predict(points[i : i + 16])) for i in range(0, len(points), 16)])
     low, high = np.quantile(values, [(1 - BAND) / 2, (1 + BAND) / 2], axis=0)
     return xr.Dataset({"mean": (dimension, values.mean(0)), "low": (dimension, low), "high": (dimension, high)})
 

@@ -3,7 +3,7 @@
 import numpy as np
 from scipy.sparse.linalg import LinearOperator, eigs
 
-from rkhs_langevin.dynamics.schemes import Scheme, unchanged
+from rkhs_langevin.inference.langevin.schemes import Scheme, unchanged
 from rkhs_langevin.measure.laws import Cloud
 from rkhs_langevin.models.problem import Problem
 

@@ -1,1 +1,1 @@
-"""Losses, and the models and problems built from them."""
+"""Predictors, the models that join one to a loss, and the problem that adds the regulariser."""

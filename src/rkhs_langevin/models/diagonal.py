@@ -1,57 +1,68 @@
-"""One row for each mode, so that a step costs O(n_modes)."""
-
-from collections.abc import Callable
-from typing import Any
+"""One row for each mode, so that a step costs O(n_modes). The compiled twin is `backends.cpu.predictors.diagonal`."""
 
 import numpy as np
+from numpy.typing import ArrayLike
+from typing_extensions import override
 
-from rkhs_langevin.backends.kernels import Kernel, KernelData
-from rkhs_langevin.backends.lanes import LANES, load, store
-from rkhs_langevin.backends.primitives import Array, doubled
-from rkhs_langevin.checks import finite_array
+from rkhs_langevin.backends.arrays import Array, doubled
+from rkhs_langevin.backends.cpu.gradient import Layout, Workload
+from rkhs_langevin.backends.cpu.predictors.diagonal import diagonal_layout
 from rkhs_langevin.errors import InputError
-from rkhs_langevin.models.base import Operator, RowModel, Smoothness
-from rkhs_langevin.models.losses import Loss, Squared
+from rkhs_langevin.likelihoods.loss import Loss
+from rkhs_langevin.models.base import Operator, Smoothness
+from rkhs_langevin.models.predictor import Predictor, PullBack
+from rkhs_langevin.models.rows import RowModel, checked_loss, checked_weights, has_bounded_curvature
+from rkhs_langevin.validation import finite_array
+
+
+class DiagonalPredictor(Predictor):
+    """uₖ = gainₖ xₖ."""
+
+    def __init__(self, gains: np.ndarray) -> None:
+        super().__init__(len(gains), len(gains), gains=gains)
+
+    @override
+    def forward(self, x: Array, rows: Array | None) -> tuple[Array, PullBack]:
+        if rows is not None:
+            raise InputError("a DiagonalModel has no rows to draw a batch from")
+        gains = self.arrays.like(x)["gains"]
+        return x * gains, lambda slopes: slopes * gains
+
+    @override
+    def layout(self, workload: Workload) -> Layout:
+        return diagonal_layout(self.arrays.on_host["gains"])
 
 
 class DiagonalModel(RowModel):
-    """L(x) = Σₖ wₖ ℓ(gainₖ xₖ, yₖ): the sequence model, in which each mode is observed alone."""
+    """L(x) = Σₖ wₖ ℓ(gainₖ xₖ, yₖ): the sequence model, in which each mode is observed alone. It has no batches.
 
-    def __init__(self, gains: Any, y: Any, loss: Loss | None = None, *, weights: Any = None) -> None:
+    Args:
+        gains: (modes,).
+        y: Targets, (modes,).
+        loss: ℓ; by default the squared loss.
+        weights: w, (modes,); by default 1.
+    """
+
+    def __init__(
+        self, gains: ArrayLike, y: ArrayLike, loss: Loss | None = None, *, weights: ArrayLike | None = None
+    ) -> None:
         self.gains = finite_array("gains", gains, (None,))
         count = len(self.gains)
-        weights = np.ones(count) if weights is None else finite_array("weights", weights, (count,))
-        super().__init__((count, count), y, loss or Squared(), weights * count, gains=self.gains)
-        self.convex, self.n_rows = self.loss.convex, 0
+        summing_weights = checked_weights(weights, count) * count  # a row model takes the mean
+        super().__init__(DiagonalPredictor(self.gains), y, checked_loss(loss), summing_weights)
+        self.convex = self.loss.convex
+        self.n_rows = 0
 
-    def forward(self, x: Array, data: dict[str, Array], rows: Array | None) -> tuple[Array, Callable[[Array], Array]]:
-        if rows is not None:
-            raise InputError("a DiagonalModel has no rows to draw a batch from")
-        return x * data["gains"], lambda slopes: slopes * data["gains"]
-
+    @override
     def smoothness(self) -> Smoothness | None:
-        squares = self.gains**2 / self.n_modes
-        return self._smoothness_from(lambda: float((self.weights * squares).max()), squares)
+        if not has_bounded_curvature(self.loss):
+            return None
+        steepest = self.loss.bounds[1] * float((self.weights * (self.gains**2 / self.n_modes)).max())
+        return Smoothness(steepest, steepest)
 
-    def curvature(self, x: Array, widths: Array) -> Operator:
-        data = self._data_like(doubled(x))
-        gains = data["gains"]
-        diagonal = self.loss.curvature(x * gains, data["y"]).mean(0) * data["weights"] * gains**2 / self.n_modes
+    @override
+    def curvature(self, x: Array, prior_sd: Array) -> Operator:
+        targets = self.targets.like(doubled(x))
+        gains = self.predictor.arrays.like(doubled(x))["gains"]
+        diagonal = self.loss.curvature(x * gains, targets["y"]).mean(0) * targets["weights"] * gains**2 / self.n_modes
         return lambda directions: directions * diagonal
-
-    def _compile(self, dtype: np.dtype, batch_size: int | None, few_chains: bool) -> Kernel:
-        return self._assemble(diagonal_gradient, dtype, (0, 0), 100 * self.n_modes, coefficients=self.gains)
-
-
-def diagonal_gradient(
-    loss: Any, data: KernelData, x: Array, rows: Array, out: Array, values: Array, scratch: Array
-) -> None:
-    for chain in range(len(x)):
-        u = out[chain]
-        for k in range(0, len(u), LANES):
-            store(u, k, load(x[chain], k) * load(data.coefficients, k))
-        value = loss(u, data.y, data.weights, data.loss_parameters, 1 / len(u), len(values) > 0)
-        if len(values):
-            values[chain] = value
-        for k in range(0, len(u), LANES):
-            store(u, k, load(u, k) * load(data.coefficients, k))

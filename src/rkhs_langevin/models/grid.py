@@ -1,69 +1,96 @@
-"""A closed-form basis on a regular grid, by fast cosine and sine transforms."""
+"""A closed-form basis on a regular grid, by fast cosine and sine transforms.
 
-from typing import Any
+torch has neither transform, so SciPy's have a twin for it that goes through a complex FFT.
+"""
+
+from typing import Protocol
 
 import numpy as np
+from numpy.typing import ArrayLike
 from scipy import fft
+from typing_extensions import override
 
-from rkhs_langevin.backends.primitives import Array, namespace, placement
+from rkhs_langevin.backends.arrays import Array, namespace
+from rkhs_langevin.backends.caches import PlacedArrays
 from rkhs_langevin.backends.threads import in_shares
-from rkhs_langevin.checks import finite_array, whole
 from rkhs_langevin.errors import InputError
-from rkhs_langevin.models.base import Model, Smoothness, check_points
-from rkhs_langevin.models.losses import Loss, Squared
-from rkhs_langevin.spectra.closed_form import Family
+from rkhs_langevin.likelihoods.loss import Loss
+from rkhs_langevin.models.base import Model, Smoothness, checked_points
+from rkhs_langevin.models.rows import checked_loss, checked_targets, has_bounded_curvature
+from rkhs_langevin.validation import whole
 
 # Each of scipy.fft's transforms sums the real part of phase · exp(iπ(k + shift)z) over the modes k.
 PHASE_AND_SHIFT = {("dct", 3): (1, 0.0), ("dst", 4): (-1j, 0.5), ("dst", 3): (-1j, 1.0)}
+WORK_PER_POINT = 500  # two transforms and the loss take about as long as this many multiply-adds of a product
+
+
+class GridBasis(Protocol):
+    """What a grid needs of one of `rl.bases`."""
+
+    @property
+    def fast_transform(self) -> tuple[str, int] | None:
+        """The name and type in scipy.fft of the transform that gives the basis at the midpoints, if there is one."""
+
+    def eigenvalues(self, k: np.ndarray) -> np.ndarray:
+        """μₖ."""
 
 
 class GridModel(Model):
-    """The kernel model with one y at each midpoint (i + ½)/n of [0, 1]. A gradient costs O(n log n), not n·modes.
+    """The kernel model with one y at each midpoint (i + ½)/n of [0, 1]. It has no batches.
 
-    torch has no cosine or sine transform, so SciPy's have a twin there that goes through a complex FFT.
+    A gradient costs O(n log n), not n·modes.
+
+    Args:
+        family: `bases.PowerLaw`, `bases.BrownianMotion` or `bases.BrownianBridge`.
+        n_modes: Modes to keep, fewer than n.
+        y: Targets, (n,).
+        loss: ℓ; by default the squared loss.
+        gamma: γ; the features are μ^(γ/2) f.
     """
 
     n_modes: int
 
-    def __init__(self, family: Family, n_modes: int, y: Any, loss: Loss | None = None, gamma: float = 0.0) -> None:
+    def __init__(
+        self, family: GridBasis, n_modes: int, y: ArrayLike, loss: Loss | None = None, gamma: float = 0.0
+    ) -> None:
         if family.fast_transform is None:
             raise InputError(f"{type(family).__name__} has no fast transform: use its spectrum's model instead")
         self.transform = family.fast_transform
-        self.y = finite_array("y", y, (None,))
-        self.loss = loss or Squared()
-        self.loss.check_targets(self.y)
+        self.loss = checked_loss(loss)
+        if self.loss.latents > 1:
+            raise InputError(f"a loss of {self.loss.latents} latent functions needs a LinearModel")
+        self.y = checked_targets(y, None, self.loss)
         self.n_modes = whole("n_modes, below the grid's size,", n_modes, 1, len(self.y) - 1)
         self.convex = self.loss.convex
+        self.built_in = self.loss.built_in
         self.gains = family.eigenvalues(np.arange(float(n_modes))) ** (gamma / 2) * np.sqrt(len(self.y))
-        self._on_device: dict[str, list[Array]] = {}
-
-    @property
-    def traceable(self) -> bool:
-        return self.loss.built_in
+        self.for_torch = PlacedArrays(y=self.y, **self._twiddles())
 
     def predict(self, x: np.ndarray) -> np.ndarray:
+        """The predictions u (chains, n) at `x` (chains, modes)."""
         name, kind = self.transform
         return getattr(fft, name)(x * self.gains.astype(x.dtype), kind, len(self.y), norm="ortho")
 
+    @override
     def value_and_grad(self, x: Array, rows: Array | None = None) -> tuple[Array, Array]:
-        check_points(x, self.n_modes)
+        x = checked_points(x, self.n_modes)
         return self._with_scipy(x) if namespace(x) is np else self._with_torch(x)
 
+    @override
     def prepare(self, like: Array) -> None:
-        xp = namespace(like)
-        if xp is not np and placement(like) not in self._on_device:
-            arrays = [xp.tensor(array, dtype=like.dtype, device=like.device) for array in (self.y, *self._twiddles())]
-            self._on_device[placement(like)] = arrays
+        if namespace(like) is not np:
+            self.for_torch.like(like)
 
+    @override
     def smoothness(self) -> Smoothness | None:
-        bound = self.loss.bounds[1] * float(self.gains.max()) ** 2 / len(self.y)
-        return Smoothness(bound, bound) if np.isfinite(bound) else None
+        if not has_bounded_curvature(self.loss):
+            return None
+        steepest = self.loss.bounds[1] * float(self.gains.max()) ** 2 / len(self.y)
+        return Smoothness(steepest, steepest)
 
-    def identity(self) -> list[Any]:
+    @override
+    def identity(self) -> list[object]:
         return [self.transform, self.gains, self.y, self.loss]
-
-    def __getstate__(self) -> dict[str, Any]:
-        return {**vars(self), "_on_device": {}}
 
     def _with_scipy(self, x: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         values = np.empty(len(x))
@@ -77,25 +104,26 @@ class GridModel(Model):
             projected = getattr(fft, "i" + name)(self.loss.derivative(u, y), kind, norm="ortho")
             gradient[share] = projected[:, : self.n_modes] * (self.gains / len(y))
 
-        in_shares(run, len(x), 500 * len(x) * len(y))
+        in_shares(run, len(x), WORK_PER_POINT * len(x) * len(y))
         return values, gradient
 
     def _with_torch(self, x: Array) -> tuple[Array, Array]:
-        self.prepare(x)
-        y, by_mode, by_point = self._on_device[placement(x)]
-        u = _fourier_sum(x, by_mode, by_point, 2 * len(y))
+        arrays = self.for_torch.like(x)
+        y = arrays["y"]
+        u = _fourier_sum(x, arrays["by_mode"], arrays["by_point"], 2 * len(y))
         values = self.loss(u, y).mean(1, dtype=namespace(x).float64)
-        return values, _fourier_sum(self.loss.derivative(u, y) / len(y), by_point, by_mode, 2 * len(y))
+        slopes = self.loss.derivative(u, y) / len(y)
+        return values, _fourier_sum(slopes, arrays["by_point"], arrays["by_mode"], 2 * len(y))
 
-    def _twiddles(self) -> list[np.ndarray]:
-        """Complex a and b, as real pairs, such that Φ[i, k] is the real part of aₖ bᵢ exp(2πi·ik/2n)."""
+    def _twiddles(self) -> dict[str, np.ndarray]:
+        """Complex factors, as real pairs, such that Φ[i, k] is the real part of by_modeₖ by_pointᵢ exp(2πi·ik/2n)."""
         phase, shift = PHASE_AND_SHIFT[self.transform]
         n = len(self.y)
         modes = np.arange(self.n_modes)
         normalisers = np.sqrt(np.where(modes + shift == 0, 1, 2) / n)
         by_mode = phase * self.gains * normalisers * np.exp(1j * np.pi * modes / (2 * n))
         by_point = np.exp(1j * np.pi * shift * (np.arange(n) + 0.5) / n)
-        return [np.stack([factor.real, factor.imag], axis=1) for factor in (by_mode, by_point)]
+        return {"by_mode": by_mode.view(float).reshape(-1, 2), "by_point": by_point.view(float).reshape(-1, 2)}
 
 
 def _fourier_sum(values: Array, before: Array, after: Array, length: int) -> Array:

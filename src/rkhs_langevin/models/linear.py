@@ -1,44 +1,91 @@
-"""Predictions linear in the coefficients: u = Φx."""
+"""Predictions linear in the coefficients: u = Φx. The compiled twin is `backends.cpu.predictors.linear`."""
 
-from collections.abc import Callable
-from typing import Any
+from typing import cast
 
 import numpy as np
+from numpy.typing import ArrayLike
+from typing_extensions import override
 
-from rkhs_langevin.backends.kernels import Kernel, KernelData, clear, copy
-from rkhs_langevin.backends.lanes import LANES, load_whole_panel, per_panel
-from rkhs_langevin.backends.panels import collect, panel_width, project, rows_for_sums
-from rkhs_langevin.backends.primitives import Array, converted_like, matvec, namespace
-from rkhs_langevin.backends.products import GROUP, PackedMatrix, add_product, aligned_copy
-from rkhs_langevin.checks import finite_array
-from rkhs_langevin.models.base import FEW_CHAINS, Operator, RowModel, Smoothness, take
-from rkhs_langevin.models.linear_batch import batch_gradient
-from rkhs_langevin.models.losses import Loss, Squared
+from rkhs_langevin.backends.arrays import Array, converted_like, matvec, namespace, take
+from rkhs_langevin.backends.caches import Cache
+from rkhs_langevin.backends.cpu.gradient import Layout, Workload
+from rkhs_langevin.backends.cpu.predictors.linear import PackedFeatures
+from rkhs_langevin.likelihoods.loss import Loss
+from rkhs_langevin.models.base import Operator, Smoothness
+from rkhs_langevin.models.predictor import Predictor, PullBack, SeveralLatents
+from rkhs_langevin.models.rows import RowModel, checked_loss, has_bounded_curvature
+from rkhs_langevin.validation import finite_array
 
-ROW_BLOCK = 256  # rows whose predictions stay in cache between the two products
 CURVATURE_POINTS = 16  # enough to average the Hessian over
+HOST_BLOCK = 2**23  # directions × rows at a time: 64 megabytes
+DEVICE_BLOCK = 2**27  # a GPU needs more to be busy, and has the memory
+DENSE_EIGENVALUES = 32  # up to this many rows or modes, all eigenvalues cost less than an iteration for one
+EIGENVALUE_TOLERANCE = 1e-6  # far finer than a step size needs, and within float32's reach
 
 
-class LinearModel(RowModel):
-    """L(x) = mean of wᵢ ℓ(Φᵢ·x + offsetᵢ, yᵢ), with `features` Φ of shape (rows, modes)."""
+class LinearPredictor(Predictor):
+    """u = Φx + offsets."""
 
-    def __init__(
-        self, features: Any, y: Any, loss: Loss | None = None, *, weights: Any = None, offsets: Any = None
-    ) -> None:
-        self.features = finite_array("features", features, (None, None))
-        n_rows, n_modes = self.features.shape
-        self.offsets = np.zeros(n_rows) if offsets is None else finite_array("offsets", offsets, (n_rows,))
-        super().__init__((n_rows, n_modes), y, loss or Squared(), weights, features=self.features, offsets=self.offsets)
-        self.convex = self.loss.convex
+    def __init__(self, features: np.ndarray, offsets: np.ndarray) -> None:
+        super().__init__(len(features), features.shape[1], features=features, offsets=offsets)
+        self.packed = PackedFeatures(features, offsets)
 
-    def forward(self, x: Array, data: dict[str, Array], rows: Array | None) -> tuple[Array, Callable[[Array], Array]]:
-        features, offsets = take(data["features"], rows), take(data["offsets"], rows)
+    @override
+    def forward(self, x: Array, rows: Array | None) -> tuple[Array, PullBack]:
+        arrays = self.arrays.like(x)
+        features = take(arrays["features"], rows)
+        offsets = take(arrays["offsets"], rows)
         if rows is None:
             return x @ features.T + offsets, lambda slopes: slopes @ features
         return matvec(features, x) + offsets, lambda slopes: matvec(features.mT, slopes)
 
+    @override
+    def layout(self, workload: Workload) -> Layout:
+        return self.packed.layout(workload)
+
+    def matrices(self, like: Array) -> tuple[Array, Array]:
+        """Φᵀ and Φ, for the right of products with arrays such as `like`."""
+        if namespace(like) is np:
+            return cast(Array, self.packed.forward(like.dtype)), cast(Array, self.packed.backward(like.dtype))
+        features = self.arrays.like(like)["features"]
+        return features.T, features
+
+
+class LinearModel(RowModel):
+    """L(x) = mean over rows of wᵢ ℓ(Φᵢ·x + offsetᵢ, yᵢ).
+
+    Args:
+        features: Φ, (rows, modes). Under a loss of several latent functions, x has these modes for each in turn.
+        y: Targets, (rows,).
+        loss: ℓ; by default the squared loss.
+        weights: w, (rows,); by default 1.
+        offsets: (rows,); by default 0.
+    """
+
+    def __init__(
+        self,
+        features: ArrayLike,
+        y: ArrayLike,
+        loss: Loss | None = None,
+        *,
+        weights: ArrayLike | None = None,
+        offsets: ArrayLike | None = None,
+    ) -> None:
+        self.features = finite_array("features", features, (None, None))
+        n_rows = len(self.features)
+        self.offsets = np.zeros(n_rows) if offsets is None else finite_array("offsets", offsets, (n_rows,))
+        self.linear = LinearPredictor(self.features, self.offsets)
+        loss = checked_loss(loss)
+        predictor = self.linear if loss.latents == 1 else SeveralLatents(self.linear, loss.latents)
+        super().__init__(predictor, y, loss, weights)
+        self.convex = loss.convex
+        self._smoothness: Cache[Smoothness] = Cache()
+
+    @override
     def smoothness(self) -> Smoothness | None:
-        return self._cached("smoothness", lambda: self._smoothness_from(self.top_eigenvalue, self.row_norms()))
+        if not has_bounded_curvature(self.loss):
+            return None
+        return self._smoothness.get(self.loss.bounds[1], self._find_smoothness)
 
     def row_norms(self) -> np.ndarray:
         """‖Φᵢ‖² for each row."""
@@ -46,101 +93,48 @@ class LinearModel(RowModel):
 
     def top_eigenvalue(self) -> float:
         """λ_max(ΦᵀWΦ/n)."""
-        from scipy.sparse.linalg import LinearOperator, eigsh
+        return _top_eigenvalue(self.features, self.weights / self.n_rows)
 
-        features, weights = self.features, self.weights / self.n_rows
-        if min(features.shape) <= 32 or not features.any():
-            return float(np.linalg.norm(features * np.sqrt(weights)[:, None], 2) ** 2)
-        size = float(max(features.max(), -features.min()))  # keeps float32 products in range
-
-        def gram(v: np.ndarray) -> np.ndarray:
-            return (weights * (features @ (v / size).astype(features.dtype)) / size).astype(features.dtype) @ features
-
-        start = np.random.default_rng(0).standard_normal(self.n_modes)
-        operator = LinearOperator((self.n_modes,) * 2, gram, dtype=float)
-        return float(eigsh(operator, 1, v0=start, tol=1e-6, return_eigenvectors=False)[0]) * size**2
-
-    def curvature(self, x: Array, widths: Array) -> Operator:
+    @override
+    def curvature(self, x: Array, prior_sd: Array) -> Operator:
+        if self.loss.latents > 1:
+            return super().curvature(x, prior_sd)
         xp = namespace(x)
-        data = self.arrays if xp is np else self._data_like(x)
-        forward, backward = self._packed(x.dtype) if xp is np else (data["features"].T, data["features"])
-        u = x[:CURVATURE_POINTS] @ forward + data["offsets"]
-        weights = converted_like(self.loss.curvature(u, data["y"]).mean(0) * data["weights"] / self.n_rows, x)
-        # A GPU needs many directions at a time to be busy, and has the memory for them.
-        block = max(1, (2**23 if xp is np else 2**27) // self.n_rows)
+        forward, backward = self.linear.matrices(x)
+        rows = {"y": self.y, "weights": self.weights, "offsets": self.offsets}
+        if xp is not np:
+            rows = self.targets.like(x) | self.linear.arrays.like(x)
+        u = x[:CURVATURE_POINTS] @ forward + rows["offsets"]
+        by_row = converted_like(self.loss.curvature(u, rows["y"]).mean(0) * rows["weights"] / self.n_rows, x)
+        block = max(1, (HOST_BLOCK if xp is np else DEVICE_BLOCK) // self.n_rows)
 
-        def apply(directions: Array) -> Array:
-            blocks = (
-                converted_like(directions[start : start + block], x) for start in range(0, len(directions), block)
-            )
-            return xp.concatenate([((part @ forward) * weights) @ backward for part in blocks])
+        def multiply(directions: Array) -> Array:
+            images = []
+            for start in range(0, len(directions), block):
+                part = converted_like(directions[start : start + block], x)
+                images.append(((part @ forward) * by_row) @ backward)
+            return xp.concatenate(images)
 
-        return apply
+        return multiply
 
-    def _packed(self, dtype: np.dtype) -> tuple[PackedMatrix, PackedMatrix]:
-        """Φᵀ and Φ."""
-        features = self.features
-        return self._cached(("packed", dtype), lambda: (PackedMatrix(features.T, dtype), PackedMatrix(features, dtype)))
-
-    def _rows(self, dtype: np.dtype) -> np.ndarray:
-        """Φ aligned to cache lines, which is a third faster, unless a copy would weigh on memory."""
-        return (
-            aligned_copy(self.features, dtype)
-            if self.features.nbytes < 5e8
-            else self.features.astype(dtype, "C", copy=False)
-        )
-
-    def _compile(self, dtype: np.dtype, batch_size: int | None, few_chains: bool) -> Kernel:
-        work = (batch_size or self.n_rows) * (self.n_modes + 32) * dtype.itemsize / 2
-        if batch_size:
-            matrix = self._cached(("rows", dtype), lambda: self._rows(dtype))
-            return self._assemble(batch_gradient, dtype, (3, LANES), 8 * work, offsets=self.offsets, matrix=matrix)
-        forward, backward = (matrix.panels for matrix in self._packed(dtype))
-        width = panel_width(dtype)
-        block = ROW_BLOCK
-        # Modes that would leave a panel mostly empty take their gradient from the forward panels instead.
-        # So do all modes when chains are few: reading one copy of Φ, not two, is then what counts.
-        spare = self.n_modes % width if self.n_modes % width <= width // 2 else 0
-        if few_chains and self.n_modes <= 160:
-            spare, block = self.n_modes, width * max(1, min(4, 128 // self.n_modes))
-        arrays = {
-            "offsets": self.offsets,
-            "forward": forward,
-            "backward": backward[: -(-(self.n_modes - spare) // width)],
-        }
-        chains = FEW_CHAINS if few_chains else GROUP
-        scratch = GROUP + rows_for_sums(chains * spare, block * dtype.itemsize), block
-        return self._assemble(full_gradient, dtype, scratch, work, **arrays)
+    def _find_smoothness(self) -> Smoothness:
+        bound = self.loss.bounds[1]
+        return Smoothness(bound * self.top_eigenvalue(), bound * float((self.weights * self.row_norms()).max()))
 
 
-def full_gradient(
-    loss: Any, data: KernelData, x: Array, rows: Array, out: Array, values: Array, scratch: Array
-) -> None:
-    n_rows, modes, width, block = len(data.y), x.shape[1], per_panel(x), scratch.shape[1]
-    packed, sums = min(modes, len(data.backward) * width), scratch[GROUP:]
-    for first in range(0, len(x), GROUP):
-        group, gradient = x[first : first + GROUP], out[first : first + GROUP]
-        u = scratch[: len(group)]
-        for chain in range(len(group)):
-            clear(gradient[chain])
-        for start in range(0, n_rows, block):
-            stop, panels = min(start + block, n_rows), data.forward[start // width : (start + block) // width]
-            for chain in range(len(group)):
-                copy(data.offsets[start:stop], u[chain])
-            add_product(group, panels, 0, modes, u)
-            y, weights = data.y[start:stop], data.weights[start:stop]
-            for chain in range(len(group)):
-                value = loss(u[chain][: stop - start], y, weights, data.loss_parameters, 1 / n_rows, len(values) > 0)
-                if len(values):
-                    values[first + chain] += value
-            for chain in range(len(group)):
-                for index in range(len(panels)):
-                    project(
-                        load_whole_panel(u[chain], index * width),
-                        panels[index][packed:],
-                        sums,
-                        chain * (modes - packed),
-                    )
-            add_product(u, data.backward, start, stop, gradient)
-        for chain in range(len(group)):
-            collect(sums, chain * (modes - packed), gradient[chain][packed:])
+def _top_eigenvalue(features: np.ndarray, weights: np.ndarray) -> float:
+    from scipy.sparse.linalg import LinearOperator, eigsh
+
+    if min(features.shape) <= DENSE_EIGENVALUES or not features.any():
+        return float(np.linalg.norm(features * np.sqrt(weights)[:, None], 2) ** 2)
+    size = float(max(features.max(), -features.min()))  # keeps float32 products in range
+
+    def gram(v: np.ndarray) -> np.ndarray:
+        u = features @ (v / size).astype(features.dtype)
+        return (weights * u / size).astype(features.dtype) @ features
+
+    n_modes = features.shape[1]
+    start = np.random.default_rng(0).standard_normal(n_modes)
+    operator = LinearOperator((n_modes, n_modes), gram, dtype=float)
+    (eigenvalue,) = eigsh(operator, 1, v0=start, tol=EIGENVALUE_TOLERANCE, return_eigenvectors=False)
+    return float(eigenvalue) * size**2

@@ -1,82 +1,129 @@
 """A user's own objective, as a NumPy or a torch function of all chains at once."""
 
+from abc import abstractmethod
 from collections.abc import Callable
-from typing import Any
+from typing import TYPE_CHECKING, Generic, TypeVar, cast
 
 import numpy as np
+from numpy.typing import ArrayLike
+from typing_extensions import override
 
+from rkhs_langevin.backends.arrays import Array, namespace
 from rkhs_langevin.backends.noise import generator
-from rkhs_langevin.backends.primitives import Array, namespace
-from rkhs_langevin.checks import positive, whole
 from rkhs_langevin.errors import InputError
 from rkhs_langevin.limits import MAX_ROWS
 from rkhs_langevin.models.base import Model, Smoothness
+from rkhs_langevin.validation import positive, whole
+
+if TYPE_CHECKING:
+    from torch import Tensor
+
+Answer = TypeVar("Answer")
 
 
 class HostModel(Model):
     """A model that runs on NumPy arrays, whichever backend holds the chains."""
 
-    def on_host(self, x: np.ndarray, rows: np.ndarray | None) -> tuple[Any, Any]:
-        raise NotImplementedError
+    @abstractmethod
+    def on_host(self, x: np.ndarray, rows: np.ndarray | None) -> tuple[ArrayLike, ArrayLike]:
+        """`value_and_grad`, for a copy of `x` that it may overwrite."""
 
+    @override
     def value_and_grad(self, x: Array, rows: Array | None = None) -> tuple[Array, Array]:
-        if (xp := namespace(x)) is not np:
-            results = self.value_and_grad(x.cpu().numpy(), None if rows is None else rows.cpu().numpy())
-            return xp.tensor(results[0], device=x.device), xp.tensor(results[1], device=x.device)
+        xp = namespace(x)
+        if xp is np:
+            return self._checked(x, rows)
+        values, gradient = self._checked(_to_host(x), None if rows is None else _to_host(rows))
+        return xp.tensor(values, device=x.device), xp.tensor(gradient, device=x.device)
+
+    def _checked(self, x: np.ndarray, rows: np.ndarray | None) -> tuple[np.ndarray, np.ndarray]:
         values, gradient = self.on_host(x.copy(), rows)
         _check_shapes(x, np.shape(values), np.shape(gradient))
         return np.array(values, float), np.array(gradient, x.dtype)
 
 
-class _UserFunction(Model):
+class _UserFunction(Model, Generic[Answer]):
     def __init__(
         self,
-        function: Callable[..., Any],
+        function: Callable[..., Answer],
         *,
         n_rows: int = 0,
         convex: bool = False,
         smoothness: float | None = None,
         stochastic: bool = False,
     ) -> None:
-        self.function, self.convex, self.stochastic = function, convex, stochastic
+        self.function = function
         self.n_rows = whole("n_rows", n_rows, 0, MAX_ROWS)
+        self.convex = convex
+        self.stochastic = stochastic
         self._smoothness = None if smoothness is None else positive("smoothness", smoothness, or_zero=True)
         self.reseed(0, 0, 0)
 
+    @override
     def reseed(self, seed: int, first_chain: int, step: int) -> None:
-        self._key = seed, first_chain, step
+        self._key = (seed, first_chain, step)
 
+    @override
     def smoothness(self) -> Smoothness | None:
         return None if self._smoothness is None else Smoothness(self._smoothness, self._smoothness)
 
-    def identity(self) -> list[Any]:
+    @override
+    def identity(self) -> list[object]:
         return [self.function, self.n_rows, self.convex, self.stochastic, self._smoothness]
 
-    def _call(self, x: Array, rows: Array | None) -> Any:
-        return self.function(x, *([rows] if self.n_rows else []), *([generator(*self._key)] if self.stochastic else []))
+    def _call(self, x: object, rows: object) -> Answer:
+        arguments = [x]
+        if self.n_rows:
+            arguments.append(rows)
+        if self.stochastic:
+            arguments.append(generator(*self._key))
+        return self.function(*arguments)
 
 
-class Objective(_UserFunction, HostModel):
-    """`function(x)` returns L (chains,) and ∇L (chains, modes) as NumPy arrays.
+class Objective(_UserFunction[tuple[ArrayLike, ArrayLike]], HostModel):
+    """Your own L, as a NumPy function of all chains at once.
 
-    With `n_rows`, it also takes `rows`: (chains, batch), or None for all. With `stochastic`, its last
-    argument is a seeded NumPy generator. `smoothness` bounds the Lipschitz constant of every row's gradient.
+    Args:
+        function: From x (chains, modes) to L (chains,) and ∇L (chains, modes).
+        n_rows: If given, `function` also takes `rows`, (chains, batch) or None for all, so SGLD and SVRG-LD work.
+        convex: Skips the search for other basins.
+        smoothness: A bound M on the Lipschitz constant of every row's gradient. It sets the default step without a
+            pilot run, and lets the report evaluate the bounds.
+        stochastic: If true, the last argument of `function` is a seeded NumPy generator, and its gradient may be
+            noisy (the paper's footnote 2). That needs a fixed-step scheme.
     """
 
-    def on_host(self, x: np.ndarray, rows: np.ndarray | None) -> tuple[Any, Any]:
+    @override
+    def on_host(self, x: np.ndarray, rows: np.ndarray | None) -> tuple[ArrayLike, ArrayLike]:
         return self._call(x, rows)
 
 
-class TorchObjective(_UserFunction):
-    """`function(x)` returns L (chains,) as a torch tensor, and autograd gives ∇L. Otherwise as `Objective`.
+class TorchObjective(_UserFunction["Tensor"]):
+    """Your own L, as a torch function of all chains at once. Autograd gives its gradient.
 
-    `device` is where the function's own tensors are, and so where it is given x.
+    Args:
+        function: From a tensor x (chains, modes) to L (chains,).
+        device: Where the function's own tensors are, and so where it is given x.
+        n_rows: As for `Objective`.
+        convex: As for `Objective`.
+        smoothness: As for `Objective`.
+        stochastic: As for `Objective`.
     """
 
-    def __init__(self, function: Callable[..., Any], *, device: str = "cpu", **traits: Any) -> None:
-        super().__init__(function, **traits)
+    def __init__(
+        self,
+        function: Callable[..., "Tensor"],
+        *,
+        device: str = "cpu",
+        n_rows: int = 0,
+        convex: bool = False,
+        smoothness: float | None = None,
+        stochastic: bool = False,
+    ) -> None:
+        super().__init__(function, n_rows=n_rows, convex=convex, smoothness=smoothness, stochastic=stochastic)
         self.device = device
 
+    @override
     def value_and_grad(self, x: Array, rows: Array | None = None) -> tuple[Array, Array]:
         import torch
 
@@ -85,8 +132,16 @@ class TorchObjective(_UserFunction):
             values = self._call(point, None if rows is None else torch.as_tensor(rows, device=self.device))
             _check_shapes(x, tuple(values.shape), tuple(x.shape))
             (gradient,) = torch.autograd.grad(values.sum(), point)
-        values, gradient = values.detach().double().to(x.device), gradient.to(x.device)
-        return (values.numpy(), gradient.numpy()) if namespace(x) is np else (values, gradient)
+        return _placed_like(values.detach().double(), x), _placed_like(gradient, x)
+
+
+def _to_host(tensor: Array) -> np.ndarray:
+    return cast("Tensor", tensor).cpu().numpy()
+
+
+def _placed_like(tensor: "Tensor", x: Array) -> Array:
+    moved = tensor.to(x.device)
+    return moved.numpy() if namespace(x) is np else cast(Array, moved)
 
 
 def _check_shapes(x: Array, values: tuple[int, ...], gradient: tuple[int, ...]) -> None:

@@ -1,83 +1,87 @@
-"""The low-rank nonparametric tensor model of the paper's §2.4 (ii)."""
+"""The low-rank tensor model of the paper's §2.4 (ii). The compiled twin is `backends.cpu.predictors.tensor`."""
 
-from collections.abc import Callable
 from math import prod
-from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
+from typing_extensions import override
 
-from rkhs_langevin.backends.kernels import Kernel, KernelData, apply_rows
-from rkhs_langevin.backends.lanes import load_panel, load_whole_panel, per_panel, store, zero_like
-from rkhs_langevin.backends.panels import collect, combine, gather_panel, project
-from rkhs_langevin.backends.primitives import Array, namespace
-from rkhs_langevin.checks import finite_array, whole
-from rkhs_langevin.models.base import RowModel, take
-from rkhs_langevin.models.losses import Loss, Squared
+from rkhs_langevin.backends.arrays import Array, namespace, take
+from rkhs_langevin.backends.cpu.gradient import Layout, Workload
+from rkhs_langevin.backends.cpu.predictors.tensor import tensor_layout
+from rkhs_langevin.likelihoods.loss import Loss
+from rkhs_langevin.limits import MAX_TENSOR_RANK
+from rkhs_langevin.models.predictor import Predictor, PullBack
+from rkhs_langevin.models.rows import RowModel, checked_loss
+from rkhs_langevin.validation import finite_array, whole
+
+
+class TensorPredictor(Predictor):
+    """u = Σᵣ Πₖ fᵣₖ(zₖ)."""
+
+    def __init__(self, features: np.ndarray, rank: int) -> None:
+        self.shape = (rank, *features.shape[1:])
+        super().__init__(len(features), prod(self.shape), features=features)
+
+    @override
+    def forward(self, x: Array, rows: Array | None) -> tuple[Array, PullBack]:
+        features = take(self.arrays.like(x)["features"], rows)
+        coefficients = x.reshape(len(x), *self.shape)
+        inputs = range(self.shape[1])
+        factors = [coefficients[:, :, k] @ features[..., k, :].mT for k in inputs]  # each (chains, rank, rows)
+
+        def pull_back(slopes: Array) -> Array:
+            parts = []
+            for k in inputs:
+                for_each_rank = slopes[:, None] + 0 * factors[k]
+                parts.append(_product(for_each_rank, factors[:k] + factors[k + 1 :]) @ features[..., k, :])
+            return namespace(x).stack(parts, 2).reshape(x.shape)
+
+        return _product(factors[0], factors[1:]).sum(1), pull_back
+
+    @override
+    def layout(self, workload: Workload) -> Layout:
+        return tensor_layout(self.arrays.on_host["features"], self.shape[0], workload)
+
+
+def _product(first: Array, others: list[Array]) -> Array:
+    for factor in others:
+        first = first * factor
+    return first
 
 
 class TensorModel(RowModel):
-    """u = Σᵣ Πₖ fᵣₖ(zₖ), with `features` (rows, inputs, modes). x is (rank, inputs, modes), flattened."""
+    """A sum of products of functions of one input each, u = Σᵣ Πₖ fᵣₖ(zₖ). x is (rank, inputs, modes), flattened.
 
-    def __init__(self, features: Any, y: Any, rank: int, loss: Loss | None = None, *, weights: Any = None) -> None:
+    Args:
+        features: Each input's basis functions, (rows, inputs, modes).
+        y: Targets, (rows,).
+        rank: The number of products.
+        loss: ℓ; by default the squared loss.
+        weights: Of the rows in L, (rows,); by default 1.
+    """
+
+    def __init__(
+        self,
+        features: ArrayLike,
+        y: ArrayLike,
+        rank: int,
+        loss: Loss | None = None,
+        *,
+        weights: ArrayLike | None = None,
+    ) -> None:
         self.features = finite_array("features", features, (None, None, None))
-        self.shape = whole("rank", rank, 1, 10_000), *self.features.shape[1:]
-        super().__init__((len(self.features), prod(self.shape)), y, loss or Squared(), weights, features=self.features)
+        predictor = TensorPredictor(self.features, whole("rank", rank, 1, MAX_TENSOR_RANK))
+        self.shape = predictor.shape
+        super().__init__(predictor, y, checked_loss(loss), weights)
 
-    def eigenvalues(self, per_mode: Any) -> np.ndarray:
-        """One eigenvalue for each coefficient, from one for each mode of a factor."""
+    def eigenvalues(self, per_mode: ArrayLike) -> np.ndarray:
+        """Spread eigenvalues over x.
+
+        Args:
+            per_mode: One for each mode of a factor, (modes,).
+
+        Returns:
+            One for each coefficient, (rank × inputs × modes,).
+        """
         return np.broadcast_to(finite_array("per_mode", per_mode, self.shape[2:]), self.shape).ravel()
-
-    def forward(self, x: Array, data: dict[str, Array], rows: Array | None) -> tuple[Array, Callable[[Array], Array]]:
-        features, coefficients = take(data["features"], rows), x.reshape(len(x), *self.shape)
-        inputs = range(self.shape[1])
-        factors = [coefficients[:, :, k] @ features[..., k, :].mT for k in inputs]
-
-        def pull_back(slopes: Array) -> Array:
-            others = (prod(factors[:k] + factors[k + 1 :], start=slopes[:, None] + 0 * factors[k]) for k in inputs)
-            parts = [other @ features[..., k, :] for k, other in enumerate(others)]
-            return namespace(x).stack(parts, 2).reshape(x.shape)
-
-        return prod(factors[1:], start=factors[0]).sum(1), pull_back
-
-    def _compile(self, dtype: np.dtype, batch_size: int | None, few_chains: bool) -> Kernel:
-        columns, factors = self.features.reshape(self.n_rows, -1), prod(self.shape[:2])
-        return self._by_panels(
-            tensor_gradient, dtype, batch_size, columns, factors, 3 * self.n_modes, coefficients=np.array(self.shape)
-        )
-
-
-def tensor_gradient(
-    loss: Any, data: KernelData, x: Array, rows: Array, out: Array, values: Array, scratch: Array
-) -> None:
-    rank, inputs, modes = int(data.coefficients[0]), int(data.coefficients[1]), int(data.coefficients[2])
-    n_rows, buffer, factors = (
-        rows.shape[1] or len(data.y),
-        scratch[3 : 3 + inputs * modes],
-        scratch[3 + inputs * modes :],
-    )
-    sums = factors[rank * inputs :]
-    for chain in range(len(x)):
-        for start in range(0, n_rows, per_panel(x)):
-            gather_panel(data.matrix, rows[chain][start:], buffer)
-            panel = buffer if rows.shape[1] else data.forward[start // per_panel(x)]
-            u = scratch[2][: n_rows - start]
-            prediction = zero_like(load_panel(u, 0))
-            for first in range(0, rank * inputs, inputs):
-                term = zero_like(prediction) + 1
-                for k in range(inputs):
-                    factor = combine(x[chain][(first + k) * modes : (first + k + 1) * modes], panel[k * modes :])
-                    store(factors[first + k], 0, factor)
-                    term = term * factor
-                prediction += term
-            store(u, 0, prediction)
-            value = apply_rows(loss, data, u, rows[chain], start, len(values) > 0, scratch)
-            if len(values):
-                values[chain] += value
-            for first in range(0, rank * inputs, inputs):
-                for k in range(inputs):
-                    term = load_panel(u, 0)
-                    for other in range(inputs):
-                        if other != k:
-                            term = term * load_whole_panel(factors[first + other], 0)
-                    project(term, panel[k * modes : (k + 1) * modes], sums, (first + k) * modes)
-        collect(sums, 0, out[chain])

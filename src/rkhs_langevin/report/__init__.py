@@ -1,1 +1,1 @@
-"""Charts, and the HTML pages that hold them."""
+"""Charts drawn, and the HTML pages that hold them."""

@@ -5,10 +5,10 @@ from typing import Any
 
 import numpy as np
 
-from rkhs_langevin.report.chart import Chart, Series
+from rkhs_langevin.charts.chart import Chart, Series
 from rkhs_langevin.report.experiment import Run, run_name
 from rkhs_langevin.report.page import Page, Section, Table, shown
-from rkhs_langevin.store import json_attr
+from rkhs_langevin.storage.netcdf import json_attr
 
 
 def _heading(summary: dict[str, Any]) -> str:

@@ -11,7 +11,7 @@ import numpy as np
 from matplotlib import ticker
 from matplotlib.figure import Figure
 
-from rkhs_langevin.report.chart import Chart, Series
+from rkhs_langevin.charts.chart import Chart, Series
 
 # Okabe and Ito's colours, which colour-blind readers can tell apart; grey comes last.
 PALETTE = ["#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#000000", "#8a8f98"]

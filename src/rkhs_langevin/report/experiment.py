@@ -3,9 +3,9 @@
 from dataclasses import replace
 from typing import Any
 
-from rkhs_langevin.report import experiment_charts as charts
+from rkhs_langevin.charts import experiment as charts
 from rkhs_langevin.report.page import Badge, Page, Section, Table, with_error
-from rkhs_langevin.store import json_attr
+from rkhs_langevin.storage.netcdf import json_attr
 
 Run = tuple[dict[str, Any], dict[str, Any]]  # the swept values, and each stage's file
 ALGORITHMS = {"gld": "GLD", "sgld": "SGLD", "svrg": "SVRG-LD"}

@@ -4,9 +4,9 @@ from typing import Any
 
 import pandas as pd
 
-from rkhs_langevin.report.chart import Chart
+from rkhs_langevin.charts.chart import Chart
 from rkhs_langevin.report.page import Badge, Link, Page, Section, Table, shown
-from rkhs_langevin.store import json_attr
+from rkhs_langevin.storage.netcdf import json_attr
 
 COLUMNS = ["claim", "source", "predicted", "measured", "low", "high", "verdict"]
 TONES = {"holds": "good", "loose": "fair", "contradicted": "bad", "inconclusive": "plain"}

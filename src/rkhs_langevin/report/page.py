@@ -8,10 +8,10 @@ from typing import Any, NamedTuple
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
-from rkhs_langevin import __version__
-from rkhs_langevin.datasets.spreadsheet import write_csv
-from rkhs_langevin.files import PathLike, replacing, write_text
-from rkhs_langevin.report.chart import Chart
+from rkhs_langevin._version import __version__
+from rkhs_langevin.charts.chart import Chart
+from rkhs_langevin.storage.files import PathLike, replacing, write_text
+from rkhs_langevin.tables.spreadsheet import write_csv
 
 
 class Link(NamedTuple):

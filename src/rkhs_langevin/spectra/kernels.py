@@ -6,9 +6,10 @@ from typing import Any
 
 import numpy as np
 
-from rkhs_langevin.backends.primitives import Array, exp, namespace, sqrt
-from rkhs_langevin.checks import positive
+from rkhs_langevin.backends.arrays import Array, namespace
+from rkhs_langevin.backends.primitives import exp, sqrt
 from rkhs_langevin.errors import InputError
+from rkhs_langevin.validation import positive
 
 
 @dataclass(frozen=True, eq=False)

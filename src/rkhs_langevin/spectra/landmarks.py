@@ -11,15 +11,16 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy import linalg
 
-from rkhs_langevin.backends.base import Backend, NumpyBackend
-from rkhs_langevin.backends.primitives import Array, namespace
-from rkhs_langevin.backends.products import GROUP, PackedMatrix
+from rkhs_langevin.backends.arrays import Array, namespace
+from rkhs_langevin.backends.base import Backend
+from rkhs_langevin.backends.cpu.backend import NumpyBackend
+from rkhs_langevin.backends.cpu.products import GROUP, PackedMatrix
 from rkhs_langevin.backends.threads import in_shares, thread_limit
-from rkhs_langevin.checks import finite_array, whole
 from rkhs_langevin.errors import InputError
 from rkhs_langevin.limits import MAX_LANDMARKS, MAX_MODES
 from rkhs_langevin.spectra.precomputed import PrecomputedBasis
 from rkhs_langevin.spectra.spectrum import Spectrum, as_inputs
+from rkhs_langevin.validation import finite_array, whole
 
 Kernel = Callable[[np.ndarray, np.ndarray], np.ndarray]
 BLOCK_ENTRIES = 2**17  # of the kernel matrix at a time, to stay in cache

@@ -6,10 +6,10 @@ from typing import Any
 
 import numpy as np
 
-from rkhs_langevin.checks import finite_array, positive
+from rkhs_langevin.likelihoods.losses import Loss
 from rkhs_langevin.limits import require_memory
 from rkhs_langevin.models.linear import LinearModel
-from rkhs_langevin.models.losses import Loss
+from rkhs_langevin.validation import finite_array, positive
 
 
 def as_inputs(inputs: Any, dimension: int | None = None) -> np.ndarray:

@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from rkhs_langevin.dynamics.gradients import GradientEstimator
+from rkhs_langevin.inference.langevin.gradients import GradientEstimator
 from rkhs_langevin.models.problem import Problem
 from rkhs_langevin.studies.findings import Findings, exponent, measured
 from rkhs_langevin.studies.lab import LOSSES, Lab, kernel_problem

@@ -7,8 +7,8 @@ scheme runs at its own stable step.
 
 import numpy as np
 
+from rkhs_langevin.charts.chart import Series
 from rkhs_langevin.models.problem import Problem
-from rkhs_langevin.report.chart import Series
 from rkhs_langevin.studies.findings import Findings, estimate, exponent, measured
 from rkhs_langevin.studies.lab import LOSSES, Lab, kernel_problem
 

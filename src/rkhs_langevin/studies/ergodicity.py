@@ -7,7 +7,7 @@ law says that the constant is the barrier's height.
 
 import numpy as np
 
-from rkhs_langevin.report.chart import Series
+from rkhs_langevin.charts.chart import Series
 from rkhs_langevin.studies.findings import Findings, estimate, measured
 from rkhs_langevin.studies.lab import LOSSES, Lab, double_well, kernel_problem, minimiser, squared_norm
 from rkhs_langevin.theory.constants import dissipativity, regularity

@@ -9,7 +9,7 @@ import pandas as pd
 import xarray as xr
 from scipy import special
 
-from rkhs_langevin.report.chart import Chart, Series
+from rkhs_langevin.charts.chart import Chart, Series
 
 TOLERANCE = 0.1
 

@@ -6,8 +6,8 @@ where the data see fewer modes than the bound allows for.
 
 import numpy as np
 
+from rkhs_langevin.charts.chart import Series
 from rkhs_langevin.models.problem import Problem
-from rkhs_langevin.report.chart import Series
 from rkhs_langevin.studies.findings import Findings, exponent, log_slope, measured
 from rkhs_langevin.studies.lab import LOSSES, Lab, minimiser, sequence_problem, stationary_variances
 

@@ -6,18 +6,18 @@ from typing import Any
 
 import numpy as np
 
-from rkhs_langevin.backends.base import NumpyBackend
-from rkhs_langevin.backends.noise import Batches
-from rkhs_langevin.dynamics.chains import Plan
-from rkhs_langevin.dynamics.fixed_step import FixedStepRun, run_fixed_step
-from rkhs_langevin.dynamics.gradients import GradientEstimator
-from rkhs_langevin.dynamics.schemes import SCHEMES
-from rkhs_langevin.minimizing import minimize
-from rkhs_langevin.models import losses
+from rkhs_langevin.backends.cpu.backend import NumpyBackend
+from rkhs_langevin.backends.cpu.noise import Batches
+from rkhs_langevin.inference.langevin.chains import FixedStepRun, run_fixed_step
+from rkhs_langevin.inference.langevin.gradients import GradientEstimator
+from rkhs_langevin.inference.langevin.schemes import SCHEMES
+from rkhs_langevin.inference.langevin.settings import LangevinSettings
+from rkhs_langevin.inference.minimize import minimize
+from rkhs_langevin.likelihoods import losses
 from rkhs_langevin.models.diagonal import DiagonalModel
 from rkhs_langevin.models.linear import LinearModel
 from rkhs_langevin.models.problem import Problem
-from rkhs_langevin.spectra.closed_form import PowerLaw
+from rkhs_langevin.spectra.bases import PowerLaw
 
 LOSSES = {"squared": losses.Squared(), "Welsch": losses.Welsch(1.0)}
 
@@ -49,8 +49,18 @@ class Lab:
         kept_modes: int | None = None,
     ) -> FixedStepRun:
         """`warmup` and `duration` are times, η·steps. Runs with different `stream`s are independent."""
-        counts = range(chains), round(warmup / eta), draws, max(1, round(duration / eta / draws)), substeps
-        plan = Plan(SCHEMES.get(scheme, scheme), GradientEstimator(batch, period), beta, eta, self.key(stream), *counts)
+        plan = LangevinSettings(
+            scheme=SCHEMES.get(scheme, scheme),
+            gradient=GradientEstimator(batch, period),
+            beta=beta,
+            step_size=eta,
+            seed=self.key(stream),
+            chains=range(chains),
+            warmup=round(warmup / eta),
+            draws=draws,
+            thin=max(1, round(duration / eta / draws)),
+            substeps=substeps,
+        )
         return run_fixed_step(problem, plan, NumpyBackend(), problem.start(start, chains), kept_modes=kept_modes)
 
     def key(self, stream: int) -> int:

@@ -8,8 +8,8 @@ from typing import Any
 
 import numpy as np
 
+from rkhs_langevin.likelihoods import losses
 from rkhs_langevin.measure.exact import batch_factor
-from rkhs_langevin.models import losses
 from rkhs_langevin.models.problem import Problem
 from rkhs_langevin.studies.findings import Findings, estimate, exponent, guide, log_slope, measured
 from rkhs_langevin.studies.lab import Lab, kernel_problem, minimiser

@@ -7,8 +7,8 @@ flat spectrum of Xu et al.
 
 import numpy as np
 
+from rkhs_langevin.charts.chart import Series
 from rkhs_langevin.models.problem import Problem
-from rkhs_langevin.report.chart import Series
 from rkhs_langevin.studies.findings import Findings, estimate, exponent, log_slope, measured
 from rkhs_langevin.studies.lab import LOSSES, Lab, kernel_problem, minimiser, sequence_problem
 from rkhs_langevin.theory.constants import dissipativity, regularity

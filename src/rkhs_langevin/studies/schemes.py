@@ -9,11 +9,11 @@ from dataclasses import replace
 
 import numpy as np
 
-from rkhs_langevin.dynamics.chains import Plan
-from rkhs_langevin.dynamics.gradients import GradientEstimator
-from rkhs_langevin.dynamics.schemes import SCHEMES, StepFunction, name_of
-from rkhs_langevin.dynamics.step_size import stable_step
 from rkhs_langevin.errors import DivergenceError
+from rkhs_langevin.inference.langevin.gradients import GradientEstimator
+from rkhs_langevin.inference.langevin.schemes import SCHEMES, StepFunction, name_of
+from rkhs_langevin.inference.langevin.settings import LangevinSettings
+from rkhs_langevin.inference.langevin.step_size import stable_step
 from rkhs_langevin.models.problem import Problem
 from rkhs_langevin.studies.findings import Findings, estimate, measured
 from rkhs_langevin.studies.lab import LOSSES, Lab, kernel_problem
@@ -37,7 +37,17 @@ def run(
     lab: Lab, schemes: Sequence[StepFunction] = USUAL, problem: Problem | None = None, beta: float = 10.0
 ) -> Findings:
     problem, found, chains = problem or kernel_problem(16, LOSSES["Welsch"]), Findings(), lab.chains(32)
-    plan = Plan(USUAL[0], GradientEstimator(), beta, 0.0, lab.seed, range(chains), 0, 1, 1)
+    plan = LangevinSettings(
+        scheme=USUAL[0],
+        gradient=GradientEstimator(),
+        beta=beta,
+        step_size=0.0,
+        seed=lab.seed,
+        chains=range(chains),
+        warmup=0,
+        draws=1,
+        thin=1,
+    )
     largest = min(stable_step(problem, replace(plan, scheme=scheme), problem.start(None, chains)) for scheme in schemes)
     etas, finest = largest / 2.0 ** np.arange(HALVINGS + 1), 2 ** (HALVINGS + 2)
     start = lab.run(problem, beta, largest, chains, 4 * STEPS * largest, largest, stream=1).draws[:, 0]

@@ -7,9 +7,9 @@ measured chain's. Each mode is regressed on its control.
 
 import numpy as np
 
+from rkhs_langevin.charts.chart import Series
 from rkhs_langevin.models.diagonal import DiagonalModel
 from rkhs_langevin.models.problem import Problem
-from rkhs_langevin.report.chart import Series
 from rkhs_langevin.studies.findings import Findings, estimate, exponent, log_slope, measured
 from rkhs_langevin.studies.lab import LOSSES, Lab, sequence_problem, stationary_variances
 

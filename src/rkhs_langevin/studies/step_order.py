@@ -7,7 +7,7 @@ does not, and shows order 1.
 
 import numpy as np
 
-from rkhs_langevin.report.chart import Series
+from rkhs_langevin.charts.chart import Series
 from rkhs_langevin.studies.findings import Findings, exponent, guide, log_slope, measured
 from rkhs_langevin.studies.lab import LOSSES, Lab, sequence_problem, squared_norm, stationary_variances
 

@@ -9,8 +9,8 @@ from typing import Any
 
 import numpy as np
 
-from rkhs_langevin.report.chart import Series
-from rkhs_langevin.sampling.sample import sample
+from rkhs_langevin.charts.chart import Series
+from rkhs_langevin.inference.sample import sample
 from rkhs_langevin.studies.findings import Findings, estimate, exponent, guide, measured
 from rkhs_langevin.studies.lab import LOSSES, Lab, kernel_problem, minimiser, sequence_problem
 from rkhs_langevin.theory.minimisers import follow_to_no_ridge

@@ -6,9 +6,9 @@ equation, exp(−βF), and the spectral gap of the transition kernel are both kn
 
 import numpy as np
 
-from rkhs_langevin.dynamics.schemes import SCHEMES
+from rkhs_langevin.charts.chart import Series
+from rkhs_langevin.inference.langevin.schemes import SCHEMES
 from rkhs_langevin.measure import quadrature
-from rkhs_langevin.report.chart import Series
 from rkhs_langevin.studies.findings import Findings, estimate, exponent, guide, log_slope, measured
 from rkhs_langevin.studies.lab import Lab, double_well, minimiser
 

@@ -8,8 +8,8 @@ from typing import Any
 
 import numpy as np
 
+from rkhs_langevin.charts.chart import Series
 from rkhs_langevin.models.problem import Problem
-from rkhs_langevin.report.chart import Series
 from rkhs_langevin.studies.findings import Findings, estimate, exponent, guide, measured
 from rkhs_langevin.studies.lab import LOSSES, Lab, kernel_problem, minimiser
 from rkhs_langevin.studies.minibatch import FACTORS, ROWS, SIZES, beside_gld, gradient_noise

@@ -19,7 +19,7 @@ class Minimisers:
     norm: float  # ‖x*‖; infinite where it does not exist
 
 
-class Term(NamedTuple):
+class BoundTerm(NamedTuple):
     value: float
     formula: str
     unknown: str
@@ -67,11 +67,13 @@ def analyse(problem: Problem, settings: dict[str, Any], gamma: float, minimisers
     terms = _dynamic_terms(problem, beta, eta, steps, dissipation)
     spread = math.sqrt(2 * known.smoothness / problem.lam) if problem.lam else math.nan
     terms |= {
-        "temperature": Term((spread + 1) / beta, "(√(2M/λ) + 1)/β", "C", "raise beta"),
-        "concentration": Term(
+        "temperature": BoundTerm((spread + 1) / beta, "(√(2M/λ) + 1)/β", "C", "raise beta"),
+        "concentration": BoundTerm(
             problem.lam * (rkhs_norm / math.sqrt(beta) + rkhs_norm**2), "λ(‖x̃‖/√β + ‖x̃‖²)", "C", "lower lam"
         ),
-        "regularisation": Term(max(regularised_loss - minimisers.least_loss, 0), "L(x̃) − L(x*)", "none", "lower lam"),
+        "regularisation": BoundTerm(
+            max(regularised_loss - minimisers.least_loss, 0), "L(x̃) − L(x*)", "none", "lower lam"
+        ),
     }
     if (batch_size := settings.get("batch_size")) and not settings.get("svrg_period"):
         factor = batch_factor(problem.model.n_rows, batch_size)
@@ -83,7 +85,7 @@ def analyse(problem: Problem, settings: dict[str, Any], gamma: float, minimisers
         )
         constants |= {"T*": horizon, "r at min(T*, steps)": r, "log₁₀ q": log / math.log(10)}
         value = float(np.fmin(r**0.5 + r**0.25, np.exp(np.minimum(log, 700))))
-        terms["minibatch"] = Term(value, "min(√r + ⁴√r, q)", "C", "raise batch_size")
+        terms["minibatch"] = BoundTerm(value, "min(√r + ⁴√r, q)", "C", "raise batch_size")
     evaluated = {name: term.value for name, term in terms.items() if math.isfinite(term.value)}
     return {
         "assumptions": check_assumptions(problem, known, dissipation, gamma),
@@ -96,7 +98,7 @@ def analyse(problem: Problem, settings: dict[str, Any], gamma: float, minimisers
 
 def _dynamic_terms(
     problem: Problem, beta: float, eta: float, steps: int, dissipation: Dissipativity
-) -> dict[str, Term]:
+) -> dict[str, BoundTerm]:
     gap, gap_at_zero, scale, unknown = dissipation.gap, dissipation.gap_at_zero, 1.0, "C"
     if dissipation.case == "bounded gradients":
         # Prop. 8 (ii) gives the gap only as δ times this, for an unknown δ that can be as small as exp(−O(β)).
@@ -104,12 +106,14 @@ def _dynamic_terms(
         scale, unknown = math.sqrt(beta), "C, and the gap Λ*: its most hopeful value is used"
     smallest = float(problem.eigenvalues.min())
     return {
-        "mixing": Term(math.exp(min(-gap * (eta * steps - 1), 700)), "exp(−Λ*_η(ηn − 1))", unknown, "run more steps"),
-        "step size": Term(
+        "mixing": BoundTerm(
+            math.exp(min(-gap * (eta * steps - 1), 700)), "exp(−Λ*_η(ηn − 1))", unknown, "run more steps"
+        ),
+        "step size": BoundTerm(
             scale / gap_at_zero * math.sqrt(eta),
             "ĉ_β √η / Λ*₀",
             unknown,
             "lower step_size, or use scheme: postprocessed",
         ),
-        "Galerkin": Term(scale / gap_at_zero * math.sqrt(smallest), "ĉ_β √μ_N / Λ*₀", unknown, "raise n_modes"),
+        "Galerkin": BoundTerm(scale / gap_at_zero * math.sqrt(smallest), "ĉ_β √μ_N / Λ*₀", unknown, "raise n_modes"),
     }

@@ -5,9 +5,9 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from rkhs_langevin.likelihoods.losses import Squared
 from rkhs_langevin.models.diagonal import DiagonalModel
 from rkhs_langevin.models.linear import LinearModel
-from rkhs_langevin.models.losses import Squared
 from rkhs_langevin.models.network import NetworkModel
 from rkhs_langevin.models.problem import Problem
 from rkhs_langevin.models.tensor import TensorModel

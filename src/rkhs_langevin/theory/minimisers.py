@@ -4,10 +4,11 @@ import math
 
 import numpy as np
 
-from rkhs_langevin.backends.base import NumpyBackend
-from rkhs_langevin.dynamics.target import Target
+from rkhs_langevin.backends.cpu.backend import NumpyBackend
+from rkhs_langevin.inference.hmc.laplace import laplace
+from rkhs_langevin.inference.hmc.target import Target
+from rkhs_langevin.likelihoods.losses import Squared
 from rkhs_langevin.models.linear import LinearModel
-from rkhs_langevin.models.losses import Squared
 from rkhs_langevin.models.problem import Problem
 from rkhs_langevin.theory.bounds import Minimisers
 
@@ -27,8 +28,8 @@ def follow_to_no_ridge(problem: Problem, regularised: np.ndarray) -> Minimisers:
         )
         with np.errstate(all="ignore"):
             path.append(
-                target.laplace(path[-1][None] / target.widths, rng, tolerance, rounds=3, checked=False)[0][0]
-                * target.widths
+                laplace(target, path[-1][None] / target.prior_sd, rng, tolerance, rounds=3, checked=False)[0][0]
+                * target.prior_sd
             )
     before, after = (float(np.linalg.norm(x)) for x in path[-2:])
     return Minimisers(

@@ -1,4 +1,4 @@
-"""Noise and batches on the device: the array twins of the loops in `backends.noise`, with the same numbers.
+"""Noise and batches on the device: the array twins of the loops in `backends.cpu.noise`, with the same numbers.
 
 Seeds and chain numbers are tensors, so that one compiled kernel serves them all.
 """
@@ -9,18 +9,17 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor
 
-from rkhs_langevin.backends.lanes import LANES
-from rkhs_langevin.backends.noise import Stream, normal_pair, random_words, uniform_from
+from rkhs_langevin.backends.noise import COUNTERS, SPARE_BITS, Stream, normal_pair, random_words, uniform_from
 
 
 def _words(
     seed: Tensor, stream: int, first_chain: Tensor, step: Tensor, shape: tuple[int, int, int]
 ) -> tuple[Tensor, ...]:
-    """Philox's four words for `shape` = (steps, chains, blocks), each as (steps, chains, blocks, LANES)."""
+    """Philox's four words for `shape` = (steps, chains, blocks), each as (steps, chains, blocks, COUNTERS)."""
     steps, chains, blocks = shape
     step = step + torch.arange(steps, device=seed.device).view(-1, 1, 1, 1)
     chain = first_chain + torch.arange(chains, device=seed.device).view(-1, 1, 1)
-    counter = torch.arange(blocks * LANES, device=seed.device).view(-1, LANES)
+    counter = torch.arange(blocks * COUNTERS, device=seed.device).view(-1, COUNTERS)
     return random_words(seed, int(stream), chain, step, counter)
 
 
@@ -32,7 +31,7 @@ class DeviceNormals:
 
     def at(self, stream: int, step: Tensor, shape: tuple[int, int, int], substeps: int = 1) -> Tensor:
         steps, chains, modes = shape
-        blocks = math.ceil(modes / (4 * LANES))
+        blocks = math.ceil(modes / (4 * COUNTERS))
         words = _words(self.seed, stream, self.first_chain, step * substeps, (steps * substeps, chains, blocks))
         a, b, c, d = (word.to(self.dtype) for word in words)
         # Stacked before Box–Muller and chosen after it, or the fused kernel would repeat it for each of the four.
@@ -53,9 +52,9 @@ class DeviceBatches:
     n_rows: int
 
     def at(self, step: Tensor, count: int = 1) -> Tensor:
-        blocks = math.ceil(self.batch_size / (2 * LANES))
+        blocks = math.ceil(self.batch_size / (2 * COUNTERS))
         a, b, c, d = _words(self.seed, Stream.BATCH, self.first_chain, step, (count, self.chains, blocks))
-        pair = [uniform_from(high.double(), (low >> 12).double()) for high, low in ((a, b), (c, d))]
+        pair = [uniform_from(high.double(), (low >> SPARE_BITS).double()) for high, low in ((a, b), (c, d))]
         uniforms = torch.stack(pair, dim=-2).flatten(2)[..., : self.batch_size]
         return distinct_rows(uniforms, self.n_rows)
 

@@ -1,0 +1,48 @@
+"""The NumPy backend."""
+
+from typing import cast
+
+import numpy as np
+from numpy.typing import ArrayLike, DTypeLike
+from typing_extensions import override
+
+from rkhs_langevin.backends.arrays import Array
+from rkhs_langevin.backends.base import Backend
+from rkhs_langevin.backends.cpu.noise import Batches, Normals
+from rkhs_langevin.backends.cpu.products import PackedMatrix
+
+
+class NumpyBackend(Backend):
+    """NumPy arrays, with compiled noise and products."""
+
+    block_size = 2**16  # stays in the second-level cache
+
+    def __init__(self, dtype: DTypeLike = np.float64) -> None:
+        self.dtype = np.dtype(dtype)
+
+    @override
+    def put(self, values: ArrayLike, exact: bool = False) -> Array:
+        array = np.asarray(values)
+        if exact or array.dtype.kind != "f":
+            return array
+        return array.astype(self.dtype, copy=False)
+
+    @override
+    def get(self, *arrays: Array) -> list[np.ndarray]:
+        return list(arrays)
+
+    @override
+    def scalar(self, value: float, exact: bool = False) -> Array:
+        return cast(Array, value)  # a Python number takes the precision of the array that it meets
+
+    @override
+    def matrix(self, values: np.ndarray) -> Array:
+        return cast(Array, PackedMatrix(values, self.dtype))
+
+    @override
+    def normals(self, seed: int, first_chain: int) -> Normals:
+        return Normals(seed, first_chain, self.dtype)
+
+    @override
+    def batches(self, seed: int, chains: range, batch_size: int, n_rows: int) -> Batches:
+        return Batches(seed, chains, batch_size, n_rows)

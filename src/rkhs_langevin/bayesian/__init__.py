@@ -1,0 +1,1 @@
+"""Problems that are stated as a prior and a likelihood."""

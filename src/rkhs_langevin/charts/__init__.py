@@ -1,0 +1,1 @@
+"""What a figure shows, with no drawing."""

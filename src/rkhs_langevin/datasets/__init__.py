@@ -1,1 +1,0 @@
-"""Synthetic data, and tables as people save them."""

@@ -1,1 +1,0 @@
-"""Gradients, schemes, tuning, and the loops that run chains."""

@@ -1,0 +1,1 @@
+"""`sample`, `minimize`, the algorithms behind them, and the one meaning of "converged"."""

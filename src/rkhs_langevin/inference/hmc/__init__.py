@@ -1,0 +1,1 @@
+"""The exact sampler: its transition, metric, warm-up and tempering."""

@@ -1,0 +1,50 @@
+"""The Laplace approximation: a mode of the target, and the metric there."""
+
+import numpy as np
+
+from rkhs_langevin.errors import InputError
+from rkhs_langevin.inference.hmc.descent import Descent, descend
+from rkhs_langevin.inference.hmc.metric import Metric, fit_metric
+from rkhs_langevin.inference.hmc.target import Target
+
+NEAR_MODE = 0.05  # in βF; a draw is typically half a unit higher for each mode
+ROUNDS = 12  # of refitting and descending; a near-Gaussian target needs one or two
+ITERATIONS = 30  # of L-BFGS in a round; if those do not converge, the metric is out of date
+RESOLVED = 0.1  # the most that rounding of the stiffest direction may be, as a share of the prior's precision
+
+
+def descend_under(target: Target, v: np.ndarray, metric: Metric, tolerance: float, iterations: int) -> Descent:
+    """L-BFGS on βF from each row of `v`, preconditioned by the metric."""
+    return descend(target.energy, v, lambda gradient: metric.power(gradient, -1), tolerance, iterations)
+
+
+def laplace(
+    target: Target,
+    start: np.ndarray,
+    rng: np.random.Generator,
+    tolerance: float = NEAR_MODE,
+    rounds: int = ROUNDS,
+    checked: bool = True,
+) -> tuple[np.ndarray, Metric]:
+    """A mode near `start` (1, modes), and the metric on the way to it. If `checked`, precision must suffice."""
+    if not all(np.isfinite(part).all() for part in target.energy(start)):
+        raise InputError("the objective or its gradient is not finite at the start: pass another init")
+    metric = Metric.of_prior(start.shape[1])
+    for _ in range(rounds):
+        metric = fit_metric(target.hessian(start), metric, rng)
+        if checked:
+            _require_precision(metric, target.backend.dtype)
+        descent = descend_under(target, start, metric, tolerance, ITERATIONS)
+        start = descent.x
+        if descent.converged.all():
+            break
+    return start, metric
+
+
+def _require_precision(metric: Metric, dtype: np.dtype) -> None:
+    stiffest = metric.curvatures.max(initial=0)
+    if stiffest * np.finfo(dtype).eps > RESOLVED:
+        raise InputError(
+            f"the data's curvature is {stiffest:.0e} times the prior's, beyond what {dtype} resolves: "
+            "rescale the features, or raise lam"
+        )

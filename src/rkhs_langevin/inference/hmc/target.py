@@ -1,0 +1,71 @@
+"""What is sampled: βF in prior-whitened coordinates v = x / prior_sd, where it is ½‖v‖² + βL."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from rkhs_langevin.backends.arrays import Array
+from rkhs_langevin.backends.base import Backend
+from rkhs_langevin.backends.cpu.backend import NumpyBackend
+from rkhs_langevin.models.base import Operator
+from rkhs_langevin.models.problem import Problem
+
+
+class Hyperparameters(NamedTuple):
+    """What the target depends on besides v, on the device. Each may differ by chain."""
+
+    prior_sd: Array  # (modes,) or (chains, modes)
+    gradient_scale: Array  # β·prior_sd, which turns ∇L into the gradient of βL in v
+    model_arguments: tuple[Array, ...] = ()  # none; or a row model's `parameters`, (chains, the loss's fields)
+
+
+class Target:
+    """βL and its derivatives in v."""
+
+    draws_batches = False
+
+    def __init__(self, problem: Problem, beta: float, backend: Backend) -> None:
+        self.model = problem.model
+        self.beta = beta
+        self.backend = backend
+        self.traceable = self.model.built_in  # whether the backend may compile, record and queue its gradients
+        self.prior_sd = 1 / np.sqrt(beta * problem.precision)
+        self.hyperparameters = self.place(self.prior_sd)  # the problem's own
+        self._beta = backend.scalar(beta, exact=True)
+        self.model.prepare(self.hyperparameters.prior_sd)
+
+    def place(self, prior_sd: np.ndarray, loss_parameters: np.ndarray | None = None) -> Hyperparameters:
+        """These hyperparameters on the device."""
+        put = self.backend.put
+        arguments = () if loss_parameters is None else (put(loss_parameters, exact=True),)
+        return Hyperparameters(put(prior_sd), put(self.beta * prior_sd), arguments)
+
+    def evaluate(self, v: Array, given: Hyperparameters, tick: Array | None = None) -> tuple[Array, Array]:
+        """βL and its gradient. `tick` numbers the gradients of a run, for a target that draws batches."""
+        batch = (None, *given.model_arguments) if given.model_arguments else ()
+        values, gradient = self.model.value_and_grad(v * given.prior_sd, *batch)
+        return self._beta * values, gradient * given.gradient_scale
+
+    def gradient(self, v: Array, given: Hyperparameters, tick: Array | None = None) -> Array:
+        """The gradient alone."""
+        return self.batch_gradient(v, given, None)
+
+    def batch_gradient(self, v: Array, given: Hyperparameters, rows: Array | None) -> Array:
+        """The gradient as each chain's `rows` estimate it."""
+        return self.model.grad(v * given.prior_sd, rows, *given.model_arguments) * given.gradient_scale
+
+    def energy(self, v: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """βF and its gradient, on the host."""
+        loss, gradient = self.backend.get(*self.evaluate(self.backend.put(v), self.hyperparameters))
+        return loss + np.vecdot(v, v) / 2, gradient + v
+
+    def hessian(self, v: np.ndarray) -> Operator:
+        """The Hessian of βL, averaged over the rows of `v`. It maps host arrays, by products on the device."""
+        backend = self.backend if self.traceable else NumpyBackend(self.backend.dtype)  # a user's may need NumPy
+        curvature = self.model.curvature(backend.put(v * self.prior_sd), backend.put(self.prior_sd, exact=True))
+
+        def multiply(directions: np.ndarray) -> np.ndarray:
+            (images,) = backend.get(curvature(backend.put(directions * self.prior_sd, exact=True)))
+            return images * (self.beta * self.prior_sd)
+
+        return multiply

@@ -1,0 +1,1 @@
+"""The papers' algorithms: gradients, schemes, the step size and the loops."""

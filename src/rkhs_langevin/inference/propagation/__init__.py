@@ -1,0 +1,1 @@
+"""Expectation propagation, and the search for hyperparameters that it serves."""

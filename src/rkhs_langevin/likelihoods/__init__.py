@@ -1,0 +1,1 @@
+"""The papers' losses, and the likelihoods among them."""

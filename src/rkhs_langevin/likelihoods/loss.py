@@ -1,0 +1,124 @@
+"""What a loss is, and what a likelihood adds to one."""
+
+import math
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from dataclasses import dataclass, fields
+from typing import ClassVar, Literal
+
+import numpy as np
+import scipy
+
+from rkhs_langevin.backends.arrays import Array, doubled, namespace
+from rkhs_langevin.backends.primitives import exp, formula, where
+from rkhs_langevin.errors import InputError
+from rkhs_langevin.validation import positive
+
+BY_NAME: dict[str, type["Loss"]] = {}  # the built-in losses; each joins when its file is imported
+LOG_RATE_CAP = 60.0  # a rate of 10²⁶, whose sums still fit in float32
+CURVATURE_STEP = 1e-4  # of the loss's scale; gives eight digits, which is plenty for shaping proposals and steps
+
+Parameters = tuple[float | Array, ...]  # in the order of a loss's fields; an array broadcasts against u
+
+
+@formula
+def capped_rate(u: Array) -> Array:
+    """exp(u), which cannot overflow."""
+    return exp(where(u > LOG_RATE_CAP, LOG_RATE_CAP, u))
+
+
+@dataclass(frozen=True)
+class Loss:
+    """A loss ℓ(u, y) of a prediction u and a target y. Subclass it for [your own](extending.md#a-loss).
+
+    A subclass gives ℓ as `value` and ∂ℓ/∂u as `slope`: static methods of (u, y, *fields), written with
+    `rl.primitives`.
+
+    Attributes:
+        convex: Whether ℓ is convex in u.
+        target: "real", "label" (±1) or "count".
+        bounds: sup |ℓ′| and sup |ℓ″|; infinite if there is none, and NaN if not known.
+        latents: The latent functions for each row. With more than one, u is (latents, chains, rows), and `slope`
+            returns a tuple with an array (chains, rows) for each.
+    """
+
+    value: ClassVar[Callable[..., Array]]
+    slope: ClassVar[Callable[..., Array]]
+    name: ClassVar[str]  # of a built-in loss, in a config
+    convex: ClassVar[bool] = False
+    target: ClassVar[Literal["real", "label", "count"]] = "real"
+    latents: ClassVar[int] = 1
+    thrice_differentiable: ClassVar[bool | None] = None
+    built_in: ClassVar[bool] = False
+
+    def __init_subclass__(cls) -> None:
+        super().__init_subclass__()
+        # Only this package's formulas are known to compile, wherever in it they stand. A user's subclass is not one.
+        cls.built_in = cls.__module__.startswith("rkhs_langevin.")
+        if cls.built_in and "name" in vars(cls):
+            BY_NAME[cls.name] = cls
+
+    def __post_init__(self) -> None:
+        if self.built_in:
+            for field in fields(self):
+                # A plain float, since torch would take a NumPy one for an array on the host.
+                value = positive(f"{type(self).__name__}'s {field.name}", getattr(self, field.name))
+                object.__setattr__(self, field.name, value)
+
+    @property
+    def parameters(self) -> tuple[float, ...]:
+        """The values of its fields."""
+        return tuple(getattr(self, field.name) for field in fields(self))
+
+    @property
+    def bounds(self) -> tuple[float, float]:
+        """sup |ℓ′| and sup |ℓ″|."""
+        return math.nan, math.nan
+
+    def __call__(self, u: Array, y: Array, parameters: Parameters = ()) -> Array:
+        """ℓ(u, y), under its own parameters or those given."""
+        return type(self).value(u, y, *(parameters or self.parameters))
+
+    def derivative(self, u: Array, y: Array, parameters: Parameters = ()) -> Array:
+        """∂ℓ/∂u, in the shape of u."""
+        slope = type(self).slope(u, y, *(parameters or self.parameters))
+        return slope if self.latents == 1 else namespace(u).stack(slope)
+
+    def curvature(self, u: Array, y: Array) -> Array:
+        """∂²ℓ/∂u² in float64, by central differences."""
+        u = doubled(u)
+        h = CURVATURE_STEP * getattr(self, "scale", 1.0)
+        return (self.derivative(u + h, y) - self.derivative(u - h, y)) / (2 * h)
+
+    def response(self, u: np.ndarray) -> np.ndarray:
+        """The inverse link: the value, the rate, or the probability of +1 that u stands for."""
+        if self.target == "count":
+            return capped_rate(u)
+        if self.target == "label":
+            return scipy.special.expit(u)
+        return u
+
+    def check_targets(self, y: np.ndarray) -> None:
+        """Refuse targets that this loss is not for."""
+        name = type(self).__name__
+        if self.target == "label":
+            wrong = y[np.abs(y) != 1]
+            if wrong.size:
+                raise InputError(f"the {name} loss needs labels −1 and +1, and y holds {wrong[0]:g}")
+        if self.target == "count" and y.min() < 0:
+            raise InputError(f"the {name} loss needs counts, and y holds {y.min():g}")
+
+
+class Likelihood(Loss, ABC):
+    """A loss that is minus a log density of y, up to a term free of u. It also gives that density, and draws."""
+
+    # What ℓ lacks of −log p(y | u), as a static method of (y, *fields).
+    log_normaliser: ClassVar[Callable[..., float | np.ndarray]] = staticmethod(lambda y, *parameters: 0.0)
+
+    @abstractmethod
+    def draw(self, u: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+        """A random target for each prediction."""
+
+    def log_density(self, u: np.ndarray, y: np.ndarray, parameters: Parameters = ()) -> np.ndarray:
+        """log p(y | u), under its own parameters or those given."""
+        return -self(u, y, parameters) - type(self).log_normaliser(y, *(parameters or self.parameters))

@@ -1,0 +1,17 @@
+"""Joins the chains of a run that was split over jobs."""
+
+import json
+
+import xarray as xr
+
+from rkhs_langevin.pipeline.stages.task import Task
+from rkhs_langevin.storage.netcdf import json_attr, load
+
+
+def run(task: Task) -> None:
+    parts = [load(path, "run") for path in task.inputs["parts"]]
+    first = parts[0]
+    groups = {name: xr.concat([part[name].to_dataset() for part in parts], "chain") for name in first.children}
+    settings = json_attr(first, "settings") | {"chains": groups["posterior"].sizes["chain"]}
+    attrs = first.attrs | {"settings": json.dumps(settings), "seconds": sum(part.attrs["seconds"] for part in parts)}
+    task.save(xr.DataTree.from_dict({"/": xr.Dataset(attrs=attrs), **groups}), "run")

@@ -1,1 +1,0 @@
-"""`rl.sample`, which joins the dynamics to checkpoints and labelled results."""

@@ -1,0 +1,1 @@
+"""Safe writes, netCDF files and checkpoint files."""

@@ -1,0 +1,1 @@
+"""Reading and encoding tables as people save them."""
