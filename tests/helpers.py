@@ -32,6 +32,8 @@ def problem_with(model, loss=None):
     rng = np.random.default_rng(0)
     z, y = rng.standard_normal((40, 6)) / 2, np.sign(rng.standard_normal(40))
     loss = loss or rl.losses.Logistic()
+    if loss.target == "count":
+        y = y + 1
     build = {
         "linear": lambda: rl.LinearModel(z, y, loss),
         "network": lambda: rl.NetworkModel(z[:, :3], y, [1.0, -0.5], loss),

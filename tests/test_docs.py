@@ -33,7 +33,15 @@ def test_examples_and_links(page, tmp_path, monkeypatch):
     assert [link for link in re.findall(r"\]\(([\w./-]+)[)#]", text) if not (page.parent / link).exists()] == []
 
 
-def test_the_config_reference_is_current():
-    assert python(ROOT / "scripts/config_reference.py").stdout == (ROOT / "config/README.md").read_text(
-        encoding="utf-8"
-    )
+@pytest.mark.parametrize(
+    ("script", "page"), [("config_reference", "config/README.md"), ("library_reference", "docs/library.md")]
+)
+def test_the_generated_references_are_current(script, page):
+    assert python(ROOT / f"scripts/{script}.py").stdout == (ROOT / page).read_text("utf-8")
+
+
+def test_the_architecture_page_names_files_that_exist():
+    text = (ROOT / "docs/architecture.md").read_text("utf-8")
+    paths = set(re.findall(r"`([\w/]+(?:\.py|/))`", text))
+    assert len(paths) > 20
+    assert [path for path in paths if not [*ROOT.glob(f"src/rkhs_langevin/**/{path}"), *ROOT.glob(path)]] == []

@@ -21,6 +21,7 @@ _NAMES = {
     "LangevinRegressor": "estimators.regressor",
     "load_estimator": "estimators.storage",
     "save_estimator": "estimators.storage",
+    "Minimum": "inference.minimize",
     "minimize": "inference.minimize",
     "sample": "inference.sample",
     "Model": "models.base",
@@ -36,6 +37,7 @@ _NAMES = {
     "Spectrum": "spectra.spectrum",
     "load": "storage.netcdf",
     "save": "storage.netcdf",
+    "Table": "tables.tables",
     "read_table": "tables.tables",
 }
 
@@ -49,6 +51,7 @@ if TYPE_CHECKING:  # the same names, for type checkers and editors
     from rkhs_langevin.estimators.regressor import LangevinRegressor as LangevinRegressor
     from rkhs_langevin.estimators.storage import load_estimator as load_estimator
     from rkhs_langevin.estimators.storage import save_estimator as save_estimator
+    from rkhs_langevin.inference.minimize import Minimum as Minimum
     from rkhs_langevin.inference.minimize import minimize as minimize
     from rkhs_langevin.inference.sample import sample as sample
     from rkhs_langevin.likelihoods import losses as losses
@@ -67,6 +70,7 @@ if TYPE_CHECKING:  # the same names, for type checkers and editors
     from rkhs_langevin.spectra.spectrum import Spectrum as Spectrum
     from rkhs_langevin.storage.netcdf import load as load
     from rkhs_langevin.storage.netcdf import save as save
+    from rkhs_langevin.tables.tables import Table as Table
     from rkhs_langevin.tables.tables import read_table as read_table
 else:
     __all__ = sorted([*_MODULES, *_NAMES])

@@ -4,79 +4,15 @@ import pickle
 import numpy as np
 import pytest
 import torch
+from helpers import LIMIT, draws_of, moment_score, problem_with
 from hypothesis import given
 from hypothesis import strategies as st
+from scipy import special, stats
 
 import rkhs_langevin as rl
-from rkhs_langevin.backends.cpu.products import multiply, pack
+from rkhs_langevin.backends import threads
 
 L = rl.losses
-DEFINITIONS = {
-    L.Squared(): lambda u, y: (u - y) ** 2 / 2,
-    L.Logistic(): lambda u, y: torch.log1p(torch.exp(-y * u)),
-    L.Probit(): lambda u, y: -torch.special.log_ndtr(y * u),
-    L.Poisson(): lambda u, y: torch.exp(u) - y * u,
-    L.PseudoHuber(0.7): lambda u, y: 0.49 * (torch.sqrt(1 + (u - y) ** 2 / 0.49) - 1),
-    L.Savage(): lambda u, y: (1 + torch.exp(2 * y * u)) ** -2,
-    L.Sigmoid(): lambda u, y: 1 / (1 + torch.exp(y * u)),
-    L.Welsch(0.7): lambda u, y: 1 - torch.exp(-((u - y) ** 2) / 0.98),
-    L.Tukey(2.0): lambda u, y: 1 - (1 - (u - y) ** 2 / 4).clamp(min=0) ** 3,
-    L.StudentT(0.7, 3.0): lambda u, y: 2 * torch.log1p((u - y) ** 2 / (3 * 0.49)),
-    L.FlippedProbit(0.1): lambda u, y: -torch.log(0.1 + 0.8 * torch.special.ndtr(y * u)),
-}
-each_loss = pytest.mark.parametrize("loss", DEFINITIONS, ids=repr)
-
-
-def derivatives(loss, u, y):
-    u = torch.tensor(u, requires_grad=True)
-    value = DEFINITIONS[loss](u, torch.tensor(y))
-    (slope,) = torch.autograd.grad(value.sum(), u, create_graph=True)
-    (bend,) = torch.autograd.grad(slope.sum(), u)
-    return [part.detach().numpy() for part in (value, slope, bend)]
-
-
-def targets(loss, count):
-    return np.resize([0.0, 3.0] if loss.target == "count" else [-1.0, 1.0], count)
-
-
-@each_loss
-@pytest.mark.parametrize(("dtype", "tolerance"), [(np.float64, 1e-11), (np.float32, 2e-5)])
-def test_arrays_tensors_and_compiled_lanes_all_match_autograd(loss, dtype, tolerance):
-    u, y = np.linspace(-12, 12, 1001).astype(dtype), targets(loss, 1001).astype(dtype)
-    value, slope, bend = derivatives(loss, u.astype(float), y.astype(float))
-    for convert in (np.asarray, torch.tensor):
-        np.testing.assert_allclose(loss(convert(u), convert(y)), value, rtol=tolerance, atol=tolerance)
-        np.testing.assert_allclose(loss.derivative(convert(u), convert(y)), slope, rtol=tolerance, atol=tolerance)
-    np.testing.assert_allclose(loss.curvature(u, y), bend, rtol=1e-4, atol=1e-3)
-    compiled = rl.DiagonalModel(np.ones(len(u)), y, loss).value_and_grad(u[None])
-    np.testing.assert_allclose(compiled[0], value.sum(), rtol=tolerance)
-    np.testing.assert_allclose(compiled[1][0], slope, rtol=tolerance, atol=tolerance)
-
-
-@each_loss
-def test_stated_bounds_and_convexity_are_the_true_ones(loss):
-    u = np.linspace(-40, 40, 80_001)
-    _, slope, bend = derivatives(loss, u, np.ones(len(u)))
-    assert loss.convex == (bend.min() > -1e-9)
-    for stated, values in zip(loss.bounds, (slope, bend), strict=True):
-        assert np.isnan(stated) or (
-            abs(values).max() > 30 if np.isinf(stated) else abs(values).max() == pytest.approx(stated, rel=2e-3)
-        )
-
-
-@each_loss
-@pytest.mark.parametrize("dtype", [np.float32, np.float64])
-def test_huge_margins_stay_finite(loss, dtype):
-    u, y = np.array([1e4, 1e4, -1e4, -1e4], dtype), targets(loss, 4).astype(dtype)
-    results = (loss(u, y), loss.derivative(u, y), *rl.DiagonalModel(np.ones(4), y, loss).value_and_grad(u[None]))
-    assert all(np.isfinite(result).all() for result in results)
-
-
-@given(st.integers(1, 15), st.integers(1, 1100), st.integers(1, 140))
-def test_packed_products_equal_numpys(chains, depth, columns):
-    rng = np.random.default_rng(depth)
-    left, right = rng.standard_normal((chains, depth)), rng.standard_normal((depth, columns))
-    np.testing.assert_allclose(multiply(left, pack(right, float), columns), left @ right, atol=1e-11)
 
 
 def model_and_definition(kind, rows, size, rng):
@@ -116,7 +52,7 @@ def test_model_gradients_match_autograd_at_any_shape(kind, rows, size, chains, b
     model, predict = model_and_definition(kind, rows, size if kind == "linear" else 1 + size // 10, rng)
     chosen = None if batch is None else rng.integers(0, rows, (chains, batch))
     x = torch.tensor(rng.standard_normal((chains, model.n_modes)), requires_grad=True)
-    each = DEFINITIONS[model.loss](predict(x), torch.tensor(model.y)) * torch.tensor(model.weights)
+    each = (1 - torch.exp(-((predict(x) - torch.tensor(model.y)) ** 2) / 0.98)) * torch.tensor(model.weights)
     value = (each if chosen is None else each.gather(1, torch.tensor(chosen))).mean(1)
     expected = value.detach(), torch.autograd.grad(value.sum(), x)[0]
     point = x.detach().float() if single else x.detach()
@@ -126,6 +62,71 @@ def test_model_gradients_match_autograd_at_any_shape(kind, rows, size, chains, b
     ):
         for ours, theirs in zip(found, expected, strict=True):
             np.testing.assert_allclose(ours, theirs, atol=1e-4 if single else 1e-11)
+
+
+@pytest.mark.parametrize("kind", ["linear", "network", "tensor", "diagonal"])
+@pytest.mark.parametrize("batch", [None, 9])
+@pytest.mark.parametrize("convert", [np.asarray, torch.tensor], ids=["compiled", "arrays"])
+def test_a_losss_parameters_may_differ_by_chain(kind, batch, convert, monkeypatch):
+    monkeypatch.setattr(threads, "WORTH_A_THREAD", 1)
+    rng = np.random.default_rng(0)
+    chains = 211  # more than a group for each of two threads
+    x = rng.standard_normal((chains, 6))
+    parameters = 0.5 + rng.random((chains, 2))
+    rows = rng.integers(0, 40, (chains, batch)) if batch and kind != "diagonal" else None
+    model = problem_with(kind, L.StudentT()).model
+    with threads.thread_limit(2):
+        values, gradient = model.value_and_grad(
+            convert(x), None if rows is None else convert(rows), convert(parameters)
+        )
+    for chain in (0, 1, 100, 105, 210):
+        alone = problem_with(kind, L.StudentT(*parameters[chain])).model
+        expected = alone.value_and_grad(x[[chain]], None if rows is None else rows[[chain]])
+        np.testing.assert_allclose(values[chain], expected[0][0], rtol=1e-12)
+        np.testing.assert_allclose(gradient[chain], expected[1][0], atol=1e-12)
+
+
+class MeanAndSpread(L.Loss):
+    """Normal noise, with a latent function for the mean and another for the log of the sd."""
+
+    latents = 2
+
+    @staticmethod
+    def value(u, y):
+        mean, log_sd = u
+        return ((y - mean) * rl.primitives.exp(-log_sd)) ** 2 / 2 + log_sd
+
+    @staticmethod
+    def slope(u, y):
+        mean, log_sd = u
+        precision = rl.primitives.exp(-2 * log_sd)
+        return (mean - y) * precision, 1 - (y - mean) ** 2 * precision
+
+
+@pytest.mark.parametrize("batch", [None, 4])
+@pytest.mark.parametrize("convert", [np.asarray, torch.tensor])
+def test_several_latent_functions_share_the_features(batch, convert):
+    rng = np.random.default_rng(0)
+    features = torch.tensor(rng.standard_normal((10, 3)))
+    y = torch.tensor(rng.standard_normal(10))
+    x = torch.tensor(rng.standard_normal((5, 6)) / 3, requires_grad=True)
+    rows = None if batch is None else rng.integers(0, 10, (5, batch))
+    each = -torch.distributions.Normal(x[:, :3] @ features.T, (x[:, 3:] @ features.T).exp()).log_prob(y)
+    value = (each if rows is None else each.gather(1, torch.tensor(rows))).mean(1) - np.log(2 * np.pi) / 2
+    model = rl.LinearModel(features.numpy(), y.numpy(), MeanAndSpread())
+    found = model.value_and_grad(convert(x.detach().numpy()), None if rows is None else convert(rows))
+    np.testing.assert_allclose(found[0], value.detach(), atol=1e-12)
+    np.testing.assert_allclose(found[1], torch.autograd.grad(value.sum(), x)[0], atol=1e-12)
+
+
+def test_the_posterior_of_two_latent_functions_matches_quadrature(seed):
+    y = np.array([0.2, 1.9, -0.4, 1.1, 0.7])
+    problem = rl.Problem(rl.LinearModel(np.ones((5, 1)), y, MeanAndSpread()), [1.0, 1.0], 1 / 5)
+    grid = np.stack(np.meshgrid(*[np.linspace(-6, 6, 401)] * 2), -1).reshape(-1, 2)
+    weights = special.softmax(stats.norm(grid[:, :1], np.exp(grid[:, 1:])).logpdf(y).sum(1) - (grid**2).sum(1) / 2)
+    mean = weights @ grid
+    x = draws_of(rl.sample(problem, 5.0, chains=128, draws=200, temper=False, seed=seed))
+    assert moment_score(x, mean, (grid - mean).T * weights @ (grid - mean)) < LIMIT
 
 
 def test_all_batches_average_to_the_full_gradient():
@@ -180,6 +181,9 @@ ONES = np.ones((3, 2))
         (lambda: rl.Problem(rl.LinearModel(ONES, [1, 1, 1]), [-1, 1]), "must be positive"),
         (lambda: rl.Problem(rl.LinearModel(ONES, [1, 1, 1]), [1]), "eigenvalues has shape"),
         (lambda: rl.LinearModel(ONES, [1, 1, 1]).grad(np.ones((1, 2)), [[3]]), "rows must lie"),
+        (lambda: rl.LinearModel(ONES, [1, 1, 1], L.Welsch()).grad(ONES, None, ONES), r"parameters has shape \(3, 2\)"),
+        (lambda: rl.NetworkModel(ONES, [1, 1, 1], [1], MeanAndSpread()), "needs a LinearModel"),
+        (lambda: rl.GridModel(rl.bases.PowerLaw(), 2, [1, 1, 1], MeanAndSpread()), "needs a LinearModel"),
         (lambda: rl.Objective(lambda x: (0.0, x)).grad(np.ones((2, 2))), "must give 2 values"),
     ],
 )

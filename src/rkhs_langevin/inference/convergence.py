@@ -53,7 +53,7 @@ class Verdict:
         if rhat > self.thresholds.rhat:
             complaints.append(f"R-hat is {rhat:.3f}, above {self.thresholds.rhat:g}")
         if ess < self.thresholds.ess:
-            complaints.append(f"ESS is {ess:.0f}, below {self.thresholds.ess:g}")
+            complaints.append(f"ESS is {ess:.0f}, below {self.thresholds.ess:.0f}")
         return complaints
 
     @property
@@ -65,7 +65,7 @@ class Verdict:
     def figures(self) -> str:
         """The diagnostics beside their thresholds, for a message or a page."""
         return (
-            f"ESS {self.diagnostics.ess:,.0f} (target {self.thresholds.ess:,g}) "
+            f"ESS {self.diagnostics.ess:,.0f} (target {self.thresholds.ess:,.0f}) "
             f"and R-hat {self.diagnostics.rhat:.3f} (target {self.thresholds.rhat:g})"
         )
 

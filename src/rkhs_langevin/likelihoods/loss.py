@@ -76,11 +76,29 @@ class Loss:
         return math.nan, math.nan
 
     def __call__(self, u: Array, y: Array, parameters: Parameters = ()) -> Array:
-        """ℓ(u, y), under its own parameters or those given."""
+        """The loss.
+
+        Args:
+            u: Predictions, of any shape.
+            y: Targets, which broadcast against them.
+            parameters: Numbers or such arrays in place of the loss's fields, in their order; by default its own.
+
+        Returns:
+            ℓ(u, y), element by element.
+        """
         return type(self).value(u, y, *(parameters or self.parameters))
 
     def derivative(self, u: Array, y: Array, parameters: Parameters = ()) -> Array:
-        """∂ℓ/∂u, in the shape of u."""
+        """The loss's slope.
+
+        Args:
+            u: Predictions, of any shape.
+            y: Targets, which broadcast against them.
+            parameters: As for a call.
+
+        Returns:
+            ∂ℓ/∂u, in the shape of u.
+        """
         slope = type(self).slope(u, y, *(parameters or self.parameters))
         return slope if self.latents == 1 else namespace(u).stack(slope)
 
@@ -91,7 +109,14 @@ class Loss:
         return (self.derivative(u + h, y) - self.derivative(u - h, y)) / (2 * h)
 
     def response(self, u: np.ndarray) -> np.ndarray:
-        """The inverse link: the value, the rate, or the probability of +1 that u stands for."""
+        """The inverse link.
+
+        Args:
+            u: Predictions, of any shape.
+
+        Returns:
+            The value, the rate, or the probability of +1 that each stands for.
+        """
         if self.target == "count":
             return capped_rate(u)
         if self.target == "label":
@@ -117,8 +142,25 @@ class Likelihood(Loss, ABC):
 
     @abstractmethod
     def draw(self, u: np.ndarray, rng: np.random.Generator) -> np.ndarray:
-        """A random target for each prediction."""
+        """Simulate targets.
+
+        Args:
+            u: Predictions, of any shape.
+            rng: A NumPy generator.
+
+        Returns:
+            A random target for each prediction.
+        """
 
     def log_density(self, u: np.ndarray, y: np.ndarray, parameters: Parameters = ()) -> np.ndarray:
-        """log p(y | u), under its own parameters or those given."""
+        """The normalised log density.
+
+        Args:
+            u: Predictions, of any shape.
+            y: Targets, which broadcast against them.
+            parameters: As for a call.
+
+        Returns:
+            log p(y | u), element by element.
+        """
         return -self(u, y, parameters) - type(self).log_normaliser(y, *(parameters or self.parameters))

@@ -61,11 +61,26 @@ class Model(ABC):
         """
 
     def grad(self, x: Array, rows: Array | None = None) -> Array:
-        """∇L alone, which may be quicker."""
+        """The gradient alone, which may be quicker.
+
+        Args:
+            x: Coefficients, (chains, modes).
+            rows: Each chain's batch, (chains, batch); or None for all rows.
+
+        Returns:
+            ∇L, (chains, modes).
+        """
         return self.value_and_grad(x, rows)[1]
 
     def value(self, x: Array) -> Array:
-        """L alone."""
+        """L alone.
+
+        Args:
+            x: Coefficients, (chains, modes).
+
+        Returns:
+            L, (chains,).
+        """
         return self.value_and_grad(x)[0]
 
     def smoothness(self) -> Smoothness | None:

@@ -67,7 +67,14 @@ class GridModel(Model):
         self.for_torch = PlacedArrays(y=self.y, **self._twiddles())
 
     def predict(self, x: np.ndarray) -> np.ndarray:
-        """The predictions u (chains, n) at `x` (chains, modes)."""
+        """The predictions at the model's own grid.
+
+        Args:
+            x: Coefficients, (chains, modes).
+
+        Returns:
+            u, (chains, n).
+        """
         name, kind = self.transform
         return getattr(fft, name)(x * self.gains.astype(x.dtype), kind, len(self.y), norm="ortho")
 

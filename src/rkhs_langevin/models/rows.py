@@ -46,7 +46,14 @@ class RowModel(Model):
             self.curvature_points = COMPILED_CURVATURE_POINTS
 
     def predict(self, x: Array) -> Array:
-        """The predictions u (chains, rows) at `x` (chains, modes)."""
+        """The predictions at the model's own rows.
+
+        Args:
+            x: Coefficients, (chains, modes).
+
+        Returns:
+            u, (chains, rows).
+        """
         return self.predictor.forward(x, None)[0]
 
     @override
