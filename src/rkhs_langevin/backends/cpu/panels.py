@@ -1,8 +1,9 @@
 """Arithmetic on one panel of data: (columns, width), with a row of the table in each lane."""
 
-from typing import Any
+import math
 
 import numpy as np
+from numpy.typing import DTypeLike
 
 from rkhs_langevin.backends.arrays import Array
 from rkhs_langevin.backends.cpu.compiler import inlined
@@ -20,13 +21,14 @@ from rkhs_langevin.backends.cpu.lanes import (
 )
 
 
-def panel_width(dtype: Any) -> int:
+def panel_width(dtype: DTypeLike) -> int:
+    """The lanes of a panel in this precision. Compiled code asks `per_panel`."""
     return PANEL_BYTES // np.dtype(dtype).itemsize
 
 
 def rows_for_sums(count: int, row_bytes: int = PANEL_BYTES) -> int:
-    """The rows of scratch that `count` running sums take."""
-    return -(-count * LINE_BYTES // row_bytes)
+    """The rows of scratch that `count` running sums take, at a cache line each."""
+    return math.ceil(count * LINE_BYTES / row_bytes)
 
 
 @inlined
@@ -50,14 +52,16 @@ def combine(coefficients: Array, panel: Array) -> Array:
 def project(slopes: Array, panel: Array, sums: Array, first: int) -> None:
     """Add slopes · columnⱼ to running sum `first` + j. Sums stay spread over lanes until `collect`."""
     for j in range(len(panel)):
-        add_folded(sums, (first + j) * per_line(sums), slopes, load_whole_panel(panel, j * per_panel(panel)))
+        start = (first + j) * per_line(sums)
+        column = load_whole_panel(panel, j * per_panel(panel))
+        add_folded(sums, start, slopes, column)
 
 
 @inlined
 def collect(sums: Array, first: int, out: Array) -> None:
     """Move running sums, from `first` on, to `out`, leaving zeros."""
     for j in range(len(out)):
-        at = (first + j) * per_line(sums)
-        line = load_line(sums, at)
+        start = (first + j) * per_line(sums)
+        line = load_line(sums, start)
         out[j] = total(line)
-        store(sums, at, zero_like(line))
+        store(sums, start, zero_like(line))
