@@ -2,30 +2,40 @@
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, nullcontext
-from typing import Any
 
 import numpy as np
 import torch
+from numpy.typing import ArrayLike, DTypeLike
 from torch import Tensor
+from typing_extensions import override
 
-from rkhs_langevin.backends.base import Backend, Loop
+from rkhs_langevin.backends.arrays import Array
+from rkhs_langevin.backends.base import Backend, Constants, Loop, Outputs, State
+from rkhs_langevin.backends.primitives import Function
+from rkhs_langevin.backends.torch.casts import as_array, as_tensor, typed_like
 from rkhs_langevin.backends.torch.fusion import Fuser, repays_compiling
-from rkhs_langevin.backends.torch.graphs import Recorder, Replayed, ReplayedLoop, in_place
+from rkhs_langevin.backends.torch.graphs import Replayed, ReplayedLoop, in_place
 from rkhs_langevin.backends.torch.noise import DeviceBatches, DeviceNormals
+from rkhs_langevin.backends.torch.recorder import Recorder
 from rkhs_langevin.errors import InputError
 
 SHORTEST_PADDED = 64  # a product with fewer columns is no quicker
+# Random numbers made at a time. A larger block spreads the cost of each call, and takes more memory.
+GPU_NOISE_BLOCK = 2**24
+CPU_NOISE_BLOCK = 2**18
 
 
 class TorchBackend(Backend):
+    """Tensors on a CPU or a GPU. Only a GPU has a `recorder`, and so replays graphs."""
+
     draws_per_wait = 32  # enough to hide the wait, and few enough to keep the progress bar moving
 
-    def __init__(self, dtype: Any, device: str | None, compile: bool | None = None) -> None:
+    def __init__(self, dtype: DTypeLike, device: str | None, compile: bool | None = None) -> None:
         self.dtype = np.dtype(dtype)
-        self.torch_dtype = getattr(torch, self.dtype.name)
-        self.device = _present(device or ("cuda" if torch.cuda.is_available() else "cpu"))
+        self.torch_dtype: torch.dtype = getattr(torch, self.dtype.name)
+        self.device = _checked_device(device)
         self.on_gpu = self.device.type == "cuda"
-        self.block_size = 2**24 if self.on_gpu else 2**18
+        self.block_size = GPU_NOISE_BLOCK if self.on_gpu else CPU_NOISE_BLOCK
         self.recorder = Recorder(self.device) if self.on_gpu else None
         self.fuser = Fuser(self.device)
         self.compiles = compile  # None until `expect` decides
@@ -35,46 +45,61 @@ class TorchBackend(Backend):
                 "torch.backends.cuda.matmul.fp32_precision = 'ieee'"
             )
 
-    def put(self, values: Any, exact: bool = False) -> Tensor:
-        array = np.asarray(values, order="C")
-        dtype = self.torch_dtype if array.dtype.kind == "f" and not exact else None
-        tensor = torch.tensor(array, dtype=dtype, device="cpu")
-        # A copy from pinned memory does not wait for the device.
-        return tensor.pin_memory().to(self.device, non_blocking=True) if self.on_gpu else tensor.to(self.device)
+    @override
+    def put(self, values: ArrayLike, exact: bool = False) -> Array:
+        return as_array(self._tensor(values, exact))
 
-    def get(self, *arrays: Tensor) -> list[np.ndarray]:
-        copies = [array.to("cpu", non_blocking=True) for array in arrays]
+    @override
+    def get(self, *arrays: Array) -> list[np.ndarray]:
+        copies = [as_tensor(array).to("cpu", non_blocking=True) for array in arrays]
         if self.on_gpu:
             torch.cuda.current_stream(self.device).synchronize()
         return [copy.numpy() for copy in copies]
 
-    def scalar(self, value: float, exact: bool = False) -> Tensor:
+    @override
+    def scalar(self, value: float, exact: bool = False) -> Array:
         return self.put(value, exact)
 
-    def matrix(self, values: np.ndarray) -> Tensor:
+    @override
+    def matrix(self, values: np.ndarray) -> Array:
         return self.put(values)
 
+    @override
     def normals(self, seed: int, first_chain: int) -> DeviceNormals:
-        return DeviceNormals(self.put(seed), self.put(first_chain), self.torch_dtype)
+        return DeviceNormals(self._tensor(seed), self._tensor(first_chain), self.torch_dtype)
 
+    @override
     def batches(self, seed: int, chains: range, batch_size: int, n_rows: int) -> DeviceBatches:
-        return DeviceBatches(self.put(seed), self.put(chains.start), len(chains), batch_size, n_rows)
+        return DeviceBatches(
+            seed=self._tensor(seed),
+            first_chain=self._tensor(chains.start),
+            chains=len(chains),
+            batch_size=batch_size,
+            n_rows=n_rows,
+        )
 
+    @override
     def identity(self) -> list[object]:
         return [self.device.type, self.compiles]
 
+    @override
     def padded_length(self, length: int, most: int) -> int:
         """A power of two, since each new shape is compiled and recorded anew."""
-        return min(most, 1 << (max(length, SHORTEST_PADDED) - 1).bit_length())
+        least = max(length, SHORTEST_PADDED)
+        power_of_two = 1 << (least - 1).bit_length()
+        return min(most, power_of_two)
 
+    @override
     def expect(self, steps: float, numbers: float) -> None:
         if self.compiles is None:
             self.compiles = repays_compiling(self.device, steps, numbers)
 
+    @override
     @contextmanager
     def running(self) -> Iterator[None]:
+        recording = self.recorder.running() if self.recorder else nullcontext()
         try:
-            with self.recorder.running() if self.recorder else nullcontext():
+            with recording:
                 yield
         except torch.OutOfMemoryError as error:
             raise InputError(
@@ -83,22 +108,45 @@ class TorchBackend(Backend):
                 "set a small batch_size, or use float32"
             ) from error
 
-    def fused(self, function: Any) -> Any:
+    @override
+    def fused(self, function: Function) -> Function:
         return self.fuser(function) if self.compiles else function
 
-    def replayable(self, function: Any) -> Any:
-        return Replayed(self.recorder, function) if self.recorder else function
+    @override
+    def replayable(self, function: Function) -> Function:
+        if self.recorder is None:
+            return function
+        return typed_like(function, Replayed(self.recorder, function))
 
-    def looped(self, loop: Loop) -> Callable[..., Any]:
-        loop = in_place(loop) if self.recorder else loop
-        loop = Loop(self.fused(loop.begin), self.fused(loop.repeat), self.fused(loop.finish))
-        return ReplayedLoop(self.recorder, loop) if self.recorder else loop
+    @override
+    def looped(self, loop: Loop[Constants, State, Outputs]) -> Callable[..., Outputs]:
+        if self.recorder is None:
+            return self._fused_loop(loop)
+        return ReplayedLoop(self.recorder, self._fused_loop(in_place(loop)))
+
+    def _fused_loop(self, loop: Loop[Constants, State, Outputs]) -> Loop[Constants, State, Outputs]:
+        return Loop(self.fused(loop.begin), self.fused(loop.repeat), self.fused(loop.finish))
+
+    def _tensor(self, values: ArrayLike, exact: bool = False) -> Tensor:
+        array = np.asarray(values, order="C")
+        takes_working_precision = array.dtype.kind == "f" and not exact
+        tensor = torch.tensor(array, dtype=self.torch_dtype if takes_working_precision else None, device="cpu")
+        if self.on_gpu:
+            # A copy from pinned memory does not wait for the device.
+            return tensor.pin_memory().to(self.device, non_blocking=True)
+        return tensor.to(self.device)
 
 
-def _present(name: str) -> torch.device:
+def _checked_device(name: str | None) -> torch.device:
+    """The device of this name, if it is present; by default a GPU if there is one."""
+    if not name:
+        name = "cuda" if torch.cuda.is_available() else "cpu"
     kind, _, index = name.partition(":")
-    if kind not in ("cpu", "cuda") or not (index or "0").isdigit():
+    index = index or "0"
+    if kind not in ("cpu", "cuda") or not index.isdigit():
         raise InputError(f"device must be 'cpu', 'cuda' or 'cuda:N', not {name!r}")
-    if kind == "cuda" and int(index or 0) >= (found := torch.cuda.device_count()):
-        raise InputError(f"device {name!r} is not available: torch sees {found} CUDA devices")
+    if kind == "cuda":
+        n_gpus = torch.cuda.device_count()
+        if int(index) >= n_gpus:
+            raise InputError(f"device {name!r} is not available: torch sees {n_gpus} CUDA devices")
     return torch.device(name)

@@ -2,14 +2,19 @@
 
 import warnings
 from collections.abc import Callable
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import torch
+
+from rkhs_langevin.backends.primitives import Function
+from rkhs_langevin.backends.torch.casts import typed_like
+
+InductorOptions = dict[str, str | int | bool | Callable[..., object]]
 
 COMPILE_SECONDS = 15.0  # with an empty cache; afterwards it takes a fifth of this
 # torch refuses to compile a function for more than eight kinds of input, and a sweep has many more.
 MOST_VARIANTS = 10_000
-OPTIONS = {
+INDUCTOR_OPTIONS: dict[str, InductorOptions] = {
     # Kernels chosen by timing them would sum in an order that differs between processes.
     "cpu": {"deterministic": True},
     # Unrolled, a sum over a batch of up to 64 rows reads whole cache lines, and takes half the time.
@@ -25,7 +30,10 @@ class Saving(NamedTuple):
 
 
 # From the steps benchmarks, with and without compiling: on an H100, and on two cores.
-SAVINGS = {"cuda": Saving(6e-5, 7e-11), "cpu": Saving(2e-5, 6e-9)}
+SAVINGS = {
+    "cuda": Saving(fixed=6e-5, per_number=7e-11),
+    "cpu": Saving(fixed=2e-5, per_number=6e-9),
+}
 
 
 def repays_compiling(device: torch.device, steps: float, numbers: float) -> bool:
@@ -38,27 +46,38 @@ class Fuser:
     """Compiles the functions of one run. Where that fails, as without a C++ compiler, they all run as they are."""
 
     def __init__(self, device: torch.device) -> None:
-        self.options = OPTIONS[device.type]
+        self.options = INDUCTOR_OPTIONS[device.type]
         self.failed = False
 
-    def __call__(self, function: Callable[..., Any]) -> Callable[..., Any]:
-        # These take seconds to import.
-        from torch._dynamo import config
-        from torch._dynamo.exc import TorchDynamoException
+    def __call__(self, function: Function) -> Function:
+        """`function`, to be compiled at its first call."""
+        from torch._dynamo.exc import TorchDynamoException  # takes seconds to import
 
-        # torch would advise TF32, which biases the draws, and remark that it leaves an FFT unfused.
-        warnings.filterwarnings("ignore", "TensorFloat32 tensor cores|Torchinductor does not support code generation")
-        compiled = torch.compile(function, fullgraph=True, dynamic=False, options=self.options)
-        compiled = config.patch(recompile_limit=MOST_VARIANTS, accumulated_recompile_limit=MOST_VARIANTS)(compiled)
+        compiled = self._compiled(function)
 
-        def fused(*arguments: Any) -> Any:
+        def fused(*arguments: object) -> object:
             if not self.failed:
                 try:
                     return compiled(*arguments)
                 except TorchDynamoException as error:
                     self.failed = True
-                    cause = str(getattr(error, "inner_exception", error)).strip().splitlines()[0]
-                    warnings.warn(f"torch could not compile, so this run is slower: {cause}", RuntimeWarning, 2)
+                    message = f"torch could not compile, so this run is slower: {_cause_of(error)}"
+                    warnings.warn(message, RuntimeWarning, stacklevel=2)
             return function(*arguments)
 
-        return fused
+        return typed_like(function, fused)
+
+    def _compiled(self, function: Callable[..., object]) -> Callable[..., object]:
+        from torch._dynamo import config
+
+        # torch would advise TF32, which biases the draws, and remark that it leaves an FFT unfused.
+        warnings.filterwarnings("ignore", "TensorFloat32 tensor cores|Torchinductor does not support code generation")
+        compiled = torch.compile(function, fullgraph=True, dynamic=False, options=self.options)
+        with_raised_limits = config.patch(recompile_limit=MOST_VARIANTS, accumulated_recompile_limit=MOST_VARIANTS)
+        return with_raised_limits(compiled)
+
+
+def _cause_of(error: Exception) -> str:
+    """The first line of the error that torch has wrapped, or of its own."""
+    inner = getattr(error, "inner_exception", error)
+    return str(inner).strip().splitlines()[0]

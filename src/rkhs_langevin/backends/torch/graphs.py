@@ -1,82 +1,32 @@
-"""CUDA graphs: a function's kernels are recorded once, and then launched together.
+"""Pure functions and loops, run as CUDA graphs.
 
 A graph reads and writes fixed addresses. So inputs are copied to slots, and outputs are copied out.
 """
 
-import threading
-from collections import defaultdict
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
-from typing import Any
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from typing import Generic, NamedTuple
 
 import torch
 from torch import Tensor
 from torch.utils._pytree import tree_leaves, tree_map
+from typing_extensions import override
 
-from rkhs_langevin.backends.base import Loop
+from rkhs_langevin.backends.base import Constants, Loop, Outputs, State
+from rkhs_langevin.backends.torch.casts import tensors_of
+from rkhs_langevin.backends.torch.recorder import Recorder, Replay
 
-Replay = Callable[[], None]
-
-_turns: defaultdict[int, Any] = defaultdict(threading.RLock)
-
-
-class Recorder:
-    """Owns every graph of one run, and destroys them together.
-
-    Destroying a graph frees the cuBLAS workspace of its stream, under any other graph from that stream
-    (pytorch#193402), and torch hands out its streams again. So no graph is dropped during a run, none outlives
-    it, and the runs of one process take turns on a GPU.
-    """
-
-    def __init__(self, device: torch.device) -> None:
-        self.device = device
-        self.graphs: list[torch.cuda.CUDAGraph] = []
-
-    @contextmanager
-    def running(self) -> Iterator[None]:
-        with torch.cuda.device(self.device), _turns[torch.cuda.current_device()]:
-            # High-priority streams have a pool of their own, apart from those that other code records on.
-            self.stream = torch.cuda.Stream(priority=-1)
-            self.pool = torch.cuda.graph_pool_handle()
-            try:
-                yield
-            finally:
-                torch.cuda.synchronize()
-                while self.graphs:
-                    self.graphs.pop().reset()
-
-    def rehearse(self, function: Callable[[], Any]) -> None:
-        """Run `function` on the recording stream, so that it compiles and sets up workspaces before it is recorded."""
-        self.stream.wait_stream(torch.cuda.current_stream())
-        with torch.cuda.stream(self.stream):
-            function()
-        # torch cannot reclaim cached memory, that of earlier runs' graphs included, while it records.
-        torch.cuda.synchronize()
-        torch.cuda.empty_cache()
-
-    def record(self, function: Callable[[], Any]) -> tuple[Replay, Any]:
-        """What launches the function's kernels, and the arrays that each launch fills.
-
-        Graphs share their memory, so those arrays hold only until a graph that was recorded earlier is launched.
-        """
-        graph = torch.cuda.CUDAGraph()
-        self.graphs.append(graph)
-        with torch.cuda.stream(self.stream):
-            graph.capture_begin(self.pool, capture_error_mode="thread_local")
-            try:
-                outputs = function()
-            finally:
-                graph.capture_end()
-        return graph.replay, outputs
+Arguments = tuple[object, ...]  # tensors, or tuples of them to any depth
+ArgumentShapes = tuple[torch.Size, ...]
 
 
 class Slots:
     """The fixed places that a graph reads its inputs from."""
 
-    def __init__(self, inputs: tuple[Any, ...]) -> None:
-        self.inputs = tree_map(torch.clone, inputs)
-        self.arrays = tree_leaves(self.inputs)
-        self.sources = tree_leaves(inputs)
+    def __init__(self, inputs: Arguments) -> None:
+        self.inputs: Arguments = tree_map(torch.clone, inputs)
+        self.arrays: list[Tensor] = tree_leaves(self.inputs)
+        self.sources: list[Tensor] = tree_leaves(inputs)
 
     def fill(self, sources: list[Tensor]) -> None:
         """Samplers never write to an array, so one that was passed last time too, as the metric is, needs no copy."""
@@ -86,28 +36,35 @@ class Slots:
         self.sources = sources
 
 
-class Replayed:
-    """A pure function that runs plainly when it first meets inputs of some shape, and as a graph from then on."""
+class Recording(NamedTuple):
+    """The graphs for inputs of one set of shapes, with the places that they read and write."""
 
-    def __init__(self, recorder: Recorder, function: Callable[..., Any]) -> None:
+    slots: Slots
+    replays: list[Replay]
+    outputs: object
+
+
+class _Replayer(ABC, Generic[Outputs]):
+    """Runs plainly when it first meets inputs of some shapes, and as graphs from then on."""
+
+    def __init__(self, recorder: Recorder) -> None:
         self.recorder = recorder
-        self.function = function
-        self.seen: set[Any] = set()
-        self.recordings: dict[Any, tuple[Slots, list[Replay], Any]] = {}
+        self.seen: set[ArgumentShapes] = set()
+        self.recordings: dict[ArgumentShapes, Recording] = {}
 
-    def __call__(self, *inputs: Any) -> Any:
-        return self._run((), [1], inputs)
+    @abstractmethod
+    def _record(self, slots: Slots) -> Recording:
+        """Record graphs that read from `slots`."""
 
-    def _run(self, leading: tuple[int, ...], launches: list[int], inputs: tuple[Any, ...]) -> Any:
-        """Launch each graph so many times. A plain call takes the `leading` arguments before its inputs."""
+    def _run(self, inputs: Arguments, plainly: Callable[[], Outputs], launches: list[int]) -> Outputs:
+        """Launch each graph so many times; or call `plainly`, if the shapes are new."""
         arrays = tree_leaves(inputs)
         shapes = tuple(array.shape for array in arrays)
         if shapes not in self.seen:
             self.seen.add(shapes)
-            return self.function(*leading, *inputs)
+            return plainly()
         if shapes not in self.recordings:
-            slots = Slots(inputs)
-            self.recordings[shapes] = (slots, *self._record(slots.inputs))
+            self.recordings[shapes] = self._record(Slots(inputs))
         slots, replays, outputs = self.recordings[shapes]
         slots.fill(arrays)
         for replay, count in zip(replays, launches, strict=True):
@@ -115,38 +72,57 @@ class Replayed:
                 replay()
         return tree_map(torch.clone, outputs)
 
-    def _record(self, inputs: tuple[Any, ...]) -> tuple[list[Replay], Any]:
-        self.recorder.rehearse(lambda: self.function(*inputs))
-        replay, outputs = self.recorder.record(lambda: self.function(*inputs))
-        return [replay], outputs
+
+class Replayed(_Replayer[Outputs]):
+    """A pure function, as one graph."""
+
+    def __init__(self, recorder: Recorder, function: Callable[..., Outputs]) -> None:
+        super().__init__(recorder)
+        self.function = function
+
+    def __call__(self, *inputs: object) -> Outputs:
+        """What the function returns for `inputs`."""
+        return self._run(inputs, plainly=lambda: self.function(*inputs), launches=[1])
+
+    @override
+    def _record(self, slots: Slots) -> Recording:
+        self.recorder.rehearse(lambda: self.function(*slots.inputs))
+        replay, outputs = self.recorder.record(lambda: self.function(*slots.inputs))
+        return Recording(slots, [replay], outputs)
 
 
-class ReplayedLoop(Replayed):
+class ReplayedLoop(_Replayer[Outputs], Generic[Constants, State, Outputs]):
     """A loop from `in_place`, as three graphs. The middle one is launched once for each repeat."""
 
-    function: Loop
+    def __init__(self, recorder: Recorder, loop: Loop[Constants, State, Outputs]) -> None:
+        super().__init__(recorder)
+        self.loop = loop
 
-    def __call__(self, repeats: int, *inputs: Any) -> Any:  # type: ignore[override]
-        return self._run((repeats,), [1, repeats, 1], inputs)
+    def __call__(self, repeats: int, *inputs: object) -> Outputs:
+        """What the loop returns for `inputs`, after so many `repeats`."""
+        return self._run(inputs, plainly=lambda: self.loop(repeats, *inputs), launches=[1, repeats, 1])
 
-    def _record(self, inputs: tuple[Any, ...]) -> tuple[list[Replay], Any]:
-        loop = self.function
-        self.recorder.rehearse(lambda: loop(1, *inputs))
-        begin, (constants, state) = self.recorder.record(lambda: loop.begin(*inputs))
+    @override
+    def _record(self, slots: Slots) -> Recording:
+        loop = self.loop
+        self.recorder.rehearse(lambda: loop(1, *slots.inputs))
+        begin, (constants, state) = self.recorder.record(lambda: loop.begin(*slots.inputs))
         repeat, _ = self.recorder.record(lambda: loop.repeat(constants, state))
         finish, outputs = self.recorder.record(lambda: loop.finish(constants, state))
-        return [begin, repeat, finish], outputs
+        return Recording(slots, [begin, repeat, finish], outputs)
 
 
-def in_place(loop: Loop) -> Loop:
+def in_place(loop: Loop[Constants, State, Outputs]) -> Loop[Constants, State, Outputs]:
     """`loop` with a state of its own that each repeat overwrites, so that the next finds it at the same address."""
 
-    def begin(*inputs: Any) -> tuple[Any, Any]:
+    def begin(*inputs: object) -> tuple[Constants, State]:
         constants, state = loop.begin(*inputs)
-        return constants, type(state)(*[array.clone() for array in state])
+        copies = [array.clone() for array in tensors_of(state)]
+        return constants, type(state)(*copies)
 
-    def repeat(constants: Any, state: Any) -> Any:
-        for array, updated in zip(state, loop.repeat(constants, state), strict=True):
+    def repeat(constants: Constants, state: State) -> State:
+        next_state = loop.repeat(constants, state)
+        for array, updated in zip(tensors_of(state), tensors_of(next_state), strict=True):
             array.copy_(updated)
         return state
 

@@ -9,54 +9,77 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor
 
-from rkhs_langevin.backends.noise import COUNTERS, SPARE_BITS, Stream, normal_pair, random_words, uniform_from
-
-
-def _words(
-    seed: Tensor, stream: int, first_chain: Tensor, step: Tensor, shape: tuple[int, int, int]
-) -> tuple[Tensor, ...]:
-    """Philox's four words for `shape` = (steps, chains, blocks), each as (steps, chains, blocks, COUNTERS)."""
-    steps, chains, blocks = shape
-    step = step + torch.arange(steps, device=seed.device).view(-1, 1, 1, 1)
-    chain = first_chain + torch.arange(chains, device=seed.device).view(-1, 1, 1)
-    counter = torch.arange(blocks * COUNTERS, device=seed.device).view(-1, COUNTERS)
-    return random_words(seed, int(stream), chain, step, counter)
+from rkhs_langevin.backends.arrays import Array
+from rkhs_langevin.backends.noise import COUNTERS, NORMALS_PER_BLOCK, SPARE_BITS, Stream
+from rkhs_langevin.backends.torch.casts import TensorWords, as_array, as_tensor, normal_pair, random_words, uniform_from
 
 
 @dataclass(frozen=True)
 class DeviceNormals:
+    """A `NormalSource` for the chains from `first_chain` on."""
+
     seed: Tensor
     first_chain: Tensor
     dtype: torch.dtype
 
-    def at(self, stream: int, step: Tensor, shape: tuple[int, int, int], substeps: int = 1) -> Tensor:
+    def at(self, stream: int, step: Array | int, shape: tuple[int, int, int], substeps: int = 1) -> Array:
+        """Standard normals of `shape` = (steps, chains, modes), from `step` on."""
         steps, chains, modes = shape
-        blocks = math.ceil(modes / (4 * COUNTERS))
-        words = _words(self.seed, stream, self.first_chain, step * substeps, (steps * substeps, chains, blocks))
-        a, b, c, d = (word.to(self.dtype) for word in words)
-        # Stacked before Box–Muller and chosen after it, or the fused kernel would repeat it for each of the four.
-        cosines, sines = normal_pair(torch.stack([a, c], dim=-2), torch.stack([b, d], dim=-2))
-        takes_cosine = torch.arange(2, device=step.device)[:, None] == 0
-        normals = torch.where(takes_cosine, cosines[..., None, :], sines[..., None, :]).flatten(2)[..., :modes]
-        if substeps == 1:
-            return normals
-        return normals.unflatten(0, (steps, substeps)).sum(1) / math.sqrt(substeps)
+        blocks = math.ceil(modes / NORMALS_PER_BLOCK)
+        first_substep = as_tensor(step) * substeps
+        words = _words(self.seed, stream, self.first_chain, first_substep, (steps * substeps, chains, blocks))
+        normals = _normals_from(words, self.dtype)[..., :modes]
+        if substeps > 1:
+            normals = normals.unflatten(0, (steps, substeps)).sum(1) / math.sqrt(substeps)
+        return as_array(normals)
 
 
 @dataclass(frozen=True)
 class DeviceBatches:
+    """A `BatchSource` for so many `chains`, from `first_chain` on."""
+
     seed: Tensor
     first_chain: Tensor
     chains: int
     batch_size: int
     n_rows: int
 
-    def at(self, step: Tensor, count: int = 1) -> Tensor:
-        blocks = math.ceil(self.batch_size / (2 * COUNTERS))
-        a, b, c, d = _words(self.seed, Stream.BATCH, self.first_chain, step, (count, self.chains, blocks))
-        pair = [uniform_from(high.double(), (low >> SPARE_BITS).double()) for high, low in ((a, b), (c, d))]
-        uniforms = torch.stack(pair, dim=-2).flatten(2)[..., : self.batch_size]
-        return distinct_rows(uniforms, self.n_rows)
+    def at(self, step: Array | int, count: int = 1) -> Array:
+        """Distinct rows (count, chains, batch_size), from `step` on."""
+        blocks = math.ceil(self.batch_size / (2 * COUNTERS))  # each counter gives two uniforms
+        words = _words(self.seed, Stream.BATCH, self.first_chain, as_tensor(step), (count, self.chains, blocks))
+        uniforms = _uniforms_from(words)[..., : self.batch_size]
+        return as_array(distinct_rows(uniforms, self.n_rows))
+
+
+def _words(
+    seed: Tensor, stream: int, first_chain: Tensor, first_step: Tensor, shape: tuple[int, int, int]
+) -> TensorWords:
+    """Philox's four words for `shape` = (steps, chains, blocks), each as (steps, chains, blocks, COUNTERS)."""
+    steps, chains, blocks = shape
+    step = first_step + torch.arange(steps, device=seed.device).view(-1, 1, 1, 1)
+    chain = first_chain + torch.arange(chains, device=seed.device).view(-1, 1, 1)
+    counter = torch.arange(blocks * COUNTERS, device=seed.device).view(-1, COUNTERS)
+    return random_words(seed, int(stream), chain, step, counter)
+
+
+def _normals_from(words: TensorWords, dtype: torch.dtype) -> Tensor:
+    """A normal for each word, (steps, chains, all the blocks' normals)."""
+    a, b, c, d = (word.to(dtype) for word in words)
+    # Stacked before Box–Muller and chosen after it, or the fused kernel would repeat it for each of the four.
+    for_radius = torch.stack([a, c], dim=-2)
+    for_angle = torch.stack([b, d], dim=-2)
+    cosines, sines = normal_pair(for_radius, for_angle)
+    takes_cosine = torch.arange(2, device=a.device)[:, None] == 0
+    return torch.where(takes_cosine, cosines[..., None, :], sines[..., None, :]).flatten(2)
+
+
+def _uniforms_from(words: TensorWords) -> Tensor:
+    """A uniform for each two words, (steps, chains, all the blocks' uniforms)."""
+    a, b, c, d = words
+    first = uniform_from(a.double(), (b >> SPARE_BITS).double())
+    second = uniform_from(c.double(), (d >> SPARE_BITS).double())
+    return torch.stack([first, second], dim=-2).flatten(2)
 
 
 def distinct_rows(uniforms: Tensor, n_rows: int) -> Tensor:
