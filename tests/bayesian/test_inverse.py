@@ -1,6 +1,6 @@
 import numpy as np
 import pytest
-from helpers import LIMIT, moment_score, score
+from helpers import LIMIT, draws_of, moment_score, score
 from scipy import linalg, stats
 
 import rkhs_langevin as rl
@@ -9,7 +9,8 @@ GRID = np.linspace(0, 1, 40)
 KERNEL = rl.kernels.Matern(0.3)
 BLUR = stats.norm.pdf(GRID[2::5, None], GRID, 0.08) / 40
 NOISE = 0.01 * linalg.toeplitz(0.4 ** np.arange(8))
-DATA, MEAN = BLUR @ np.sin(6 * GRID), 0.3 * GRID
+DATA = BLUR @ np.sin(6 * GRID)
+MEAN = 0.3 * GRID
 
 
 def fields(problem, **settings):
@@ -26,8 +27,11 @@ def test_deconvolution_matches_its_closed_form(form, seed):
         "adjoint": lambda: rl.InverseProblem(BLUR.dot, DATA, NOISE, MEAN, prior, adjoint=lambda _, w: w @ BLUR),
         "eigenpairs": lambda: rl.InverseProblem(BLUR, DATA, NOISE, MEAN, tuple(linalg.eigh(prior))),
     }[form]()
-    law = (MEAN + gain @ (DATA - BLUR @ MEAN))[::13], (prior - gain @ BLUR @ prior)[::13, ::13]
-    assert moment_score(fields(problem, chains=64, draws=100, seed=seed)[..., ::13], *law) < LIMIT
+    mean = MEAN + gain @ (DATA - BLUR @ MEAN)
+    covariance = prior - gain @ BLUR @ prior
+    draws = fields(problem, chains=64, draws=100, seed=seed)
+    some = slice(None, None, 13)
+    assert moment_score(draws[..., some], mean[some], covariance[some, some]) < LIMIT
 
 
 def elliptic(cells, with_gradient):
@@ -41,23 +45,27 @@ def elliptic(cells, with_gradient):
     def adjoint(u, w):
         return (w @ forward(u) - w @ left_of) * np.exp(-u) / np.exp(-u).sum()
 
-    grid = (np.arange(cells) + 0.5) / cells
-    prior = rl.bases.PowerLaw(3).spectrum(cells // 2)
     return rl.InverseProblem(
-        forward, [0.1, 0.45, 0.85], 0.1**2, 0.0, prior, grid=grid, adjoint=adjoint if with_gradient else None
+        forward,
+        data=[0.1, 0.45, 0.85],
+        noise_covariance=0.1**2,
+        prior_mean=0.0,
+        prior_covariance=rl.bases.PowerLaw(3).spectrum(cells // 2),
+        grid=(np.arange(cells) + 0.5) / cells,
+        adjoint=adjoint if with_gradient else None,
     )
 
 
 def test_an_elliptic_problem_matches_a_long_pcn_run_on_two_meshes(seed):
     def moments(cells, with_gradient, draws):
-        x = rl.sample(elliptic(cells, with_gradient), chains=32, draws=draws, seed=seed + cells, temper=False)[
-            "posterior"
-        ]["x"].values[..., :4]
+        run = rl.sample(elliptic(cells, with_gradient), chains=32, draws=draws, seed=seed + cells, temper=False)
+        x = draws_of(run)[..., :4]
         return np.concatenate([x, x**2], 2).mean(1)
 
-    reference = {cells: moments(cells, False, 150) for cells in (32, 128)}
+    reference = {cells: moments(cells, with_gradient=False, draws=150) for cells in (32, 128)}
     for cells, long_run in reference.items():
-        assert score(moments(cells, True, 150) - long_run, 0) < LIMIT + 0.5  # 32 chains: Student's tails
+        by_hmc = moments(cells, with_gradient=True, draws=150)
+        assert score(by_hmc - long_run, 0) < LIMIT + 0.5  # 32 chains: Student's tails
     assert score(reference[32] - reference[128], 0) < LIMIT + 0.5
 
 
@@ -68,7 +76,14 @@ def test_a_wrong_gradient_is_refused():
 
 @pytest.mark.parametrize("jacobian", [None, lambda _: np.eye(1)])
 def test_solves_that_fail_are_rejected_and_counted(jacobian, seed):
-    problem = rl.InverseProblem(lambda u: u if u[0] < 0.5 else u * np.nan, [0.0], 1.0, 0.0, [[1.0]], jacobian=jacobian)
+    problem = rl.InverseProblem(
+        forward=lambda u: u if u[0] < 0.5 else u * np.nan,
+        data=[0.0],
+        noise_covariance=1.0,
+        prior_mean=0.0,
+        prior_covariance=[[1.0]],
+        jacobian=jacobian,
+    )
     run = rl.sample(problem, chains=64, draws=100, seed=seed, temper=False)
     law = stats.truncnorm(-np.inf, 0.5 / 0.5**0.5, scale=0.5**0.5)
     assert run.attrs["not_finite"] > 0

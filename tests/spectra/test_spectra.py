@@ -8,7 +8,6 @@ from sklearn.kernel_approximation import Nystroem
 
 import rkhs_langevin as rl
 
-B, K = rl.bases, rl.kernels
 GRID = (np.arange(600) + 0.5) / 600
 
 
@@ -22,44 +21,53 @@ def power_law(s, t):
     return 1 + 2 * (np.cos(np.pi * s * k) / (k + 1.0) ** 4) @ np.cos(np.pi * t * k).T
 
 
+def combinations(values, dimension):
+    """Every tuple of `values`, (tuples, dimension)."""
+    axes = np.meshgrid(*[values] * dimension)
+    return np.stack(axes, -1).reshape(-1, dimension)
+
+
 FAMILIES = [
-    (B.PowerLaw(4), power_law, GRID),
-    (B.BrownianMotion(), lambda s, t: np.minimum(s, t.T), GRID),
-    (B.BrownianBridge(), lambda s, t: np.minimum(s, t.T) - s * t.T, GRID),
-    (B.PeriodicMatern(0.3, 1.5), wrapped_matern, GRID),
-    (B.Gaussian(0.8), peer.RBF(0.8), special.ndtri(GRID)),
+    (rl.bases.PowerLaw(4), power_law, GRID),
+    (rl.bases.BrownianMotion(), lambda s, t: np.minimum(s, t.T), GRID),
+    (rl.bases.BrownianBridge(), lambda s, t: np.minimum(s, t.T) - s * t.T, GRID),
+    (rl.bases.PeriodicMatern(0.3, 1.5), wrapped_matern, GRID),
+    (rl.bases.Gaussian(0.8), peer.RBF(0.8), special.ndtri(GRID)),
 ]
 
 
 @pytest.mark.parametrize(("family", "kernel", "nodes"), FAMILIES, ids=lambda value: type(value).__name__)
 def test_closed_forms_add_up_to_their_kernel_and_agree_with_nystrom(family, kernel, nodes):
-    spectrum, z = family.spectrum(3000), nodes[5::50, None]
+    spectrum = family.spectrum(3000)
+    z = nodes[5::50, None]
     features = spectrum.features(z, gamma=1)
     np.testing.assert_allclose(features @ features.T, kernel(z, z), atol=1e-4)
     assert spectrum.trace == pytest.approx(np.diag(kernel(nodes[:, None], nodes[:, None])).mean(), rel=1e-4)
-    numerical, fresh = rl.nystrom(kernel, nodes, 5), (z[1:] + z[:-1]) / 2
+
+    numerical = rl.nystrom(kernel, nodes, 5)
     np.testing.assert_allclose(numerical.eigenvalues, spectrum.eigenvalues[:5], rtol=1e-2)
-    ours, theirs = numerical.features(fresh, 1), family.spectrum(5).features(fresh, 1)
-    np.testing.assert_allclose(ours @ ours.T, theirs @ theirs.T, atol=3e-3)
+    fresh = (z[1:] + z[:-1]) / 2
+    approximate = numerical.features(fresh, gamma=1)
+    exact = family.spectrum(5).features(fresh, gamma=1)
+    np.testing.assert_allclose(approximate @ approximate.T, exact @ exact.T, atol=3e-3)
 
 
 @given(st.sampled_from([family for family, _, _ in FAMILIES[:4]]), st.integers(1, 30), st.integers(1, 3))
 def test_products_are_the_largest_in_order_and_orthonormal(family, modes, dimension):
-    spectrum, single = family.spectrum(modes, dimension), family.spectrum(modes).eigenvalues
-    every = np.prod(np.meshgrid(*[single] * dimension), axis=0).ravel()
+    spectrum = family.spectrum(modes, dimension)
+    every = combinations(family.spectrum(modes).eigenvalues, dimension).prod(1)
     np.testing.assert_allclose(spectrum.eigenvalues, np.sort(every)[::-1][:modes])
-    values = spectrum.features(
-        np.stack(np.meshgrid(*[(np.arange(32) + 0.5) / 32] * dimension), -1).reshape(-1, dimension)
-    )
+    midpoints = (np.arange(32) + 0.5) / 32
+    values = spectrum.features(combinations(midpoints, dimension))
     np.testing.assert_allclose(values.T @ values / len(values), np.eye(modes), atol=1e-10)
 
 
 @pytest.mark.parametrize(
     ("ours", "theirs"),
     [
-        *((K.Matern([0.5, 1, 2], nu), peer.Matern([0.5, 1, 2], nu=nu)) for nu in (0.5, 1.0, 1.5, 2.5)),
-        (K.RBF(1.3), peer.RBF(1.3)),
-        (K.Linear(), peer.DotProduct(0)),
+        *((rl.kernels.Matern([0.5, 1, 2], nu), peer.Matern([0.5, 1, 2], nu=nu)) for nu in (0.5, 1.0, 1.5, 2.5)),
+        (rl.kernels.RBF(1.3), peer.RBF(1.3)),
+        (rl.kernels.Linear(), peer.DotProduct(0)),
     ],
 )
 def test_nystrom_reproduces_scikit_learns_gram_matrix(ours, theirs):
@@ -70,14 +78,12 @@ def test_nystrom_reproduces_scikit_learns_gram_matrix(ours, theirs):
 
 def test_nystrom_matches_scikit_learns_on_new_rows():
     z, fresh = np.split(np.random.default_rng(0).standard_normal((90, 3)), [60])
-    ours, theirs = (
-        rl.nystrom(K.RBF(1), z, 60).features(fresh, 1),
-        Nystroem(gamma=0.5, n_components=60).fit(z).transform(fresh),
-    )
+    ours = rl.nystrom(rl.kernels.RBF(1), z, 60).features(fresh, gamma=1)
+    theirs = Nystroem(gamma=0.5, n_components=60).fit(z).transform(fresh)
     np.testing.assert_allclose(ours @ ours.T, theirs @ theirs.T, atol=1e-7)
 
 
-@pytest.mark.parametrize("kernel", [K.RBF(), K.Matern(nu=0.5)])
+@pytest.mark.parametrize("kernel", [rl.kernels.RBF(), rl.kernels.Matern(nu=0.5)])
 def test_a_singular_gram_matrix_gives_fewer_modes(kernel):
     z = np.tile(np.random.default_rng(0).standard_normal((3, 2)), (20, 1))
     spectrum = rl.nystrom(kernel, z, 10)
@@ -86,7 +92,11 @@ def test_a_singular_gram_matrix_gives_fewer_modes(kernel):
 
 
 @pytest.mark.parametrize(
-    ("kernel", "message"), [(lambda a, b: np.abs(a - b.T), "not positive"), (lambda a, b: a + 0 * b.T, "not symmetric")]
+    ("kernel", "message"),
+    [
+        (lambda a, b: np.abs(a - b.T), "not positive"),
+        (lambda a, b: a + 0 * b.T, "not symmetric"),
+    ],
 )
 def test_a_function_that_is_no_kernel_is_refused(kernel, message):
     with pytest.raises(rl.InputError, match=message):
@@ -94,10 +104,10 @@ def test_a_function_that_is_no_kernel_is_refused(kernel, message):
 
 
 def test_decay_truncated_mass_and_rescaling():
-    spectrum = B.PowerLaw(2).spectrum(100)
+    spectrum = rl.bases.PowerLaw(2).spectrum(100)
     assert spectrum.decay_exponent == pytest.approx(2)
     assert spectrum.truncated_mass == pytest.approx(special.polygamma(1, 101) / (np.pi**2 / 6))
-    rough = rl.nystrom(K.Matern(0.3, 0.5), np.random.default_rng(0).random((900, 2)), 150)
+    rough = rl.nystrom(rl.kernels.Matern(0.3, 0.5), np.random.default_rng(0).random((900, 2)), 150)
     assert rough.decay_exponent == pytest.approx(1 + 2 * 0.5 / 2, abs=0.15)
     assert rough.rescaled(2).decay_exponent == pytest.approx(2)
     np.testing.assert_array_equal(rough.rescaled(2).features([[0.1, 0.2]]), rough.features([[0.1, 0.2]]))

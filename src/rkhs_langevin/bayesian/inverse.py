@@ -1,164 +1,111 @@
 """Bayesian inverse problems: data = forward(field) + Gaussian noise, with a Gaussian prior on the field."""
 
-from collections.abc import Callable
-from contextlib import suppress
 from functools import partial
-from typing import Any
 
 import numpy as np
-from scipy import linalg
+from numpy.typing import ArrayLike
+from typing_extensions import override
 
-from rkhs_langevin.errors import InputError
-from rkhs_langevin.limits import MAX_MODES
+from rkhs_langevin.bayesian.field_prior import FieldPrior, PriorCovariance
+from rkhs_langevin.bayesian.gradient_check import check_gradient
+from rkhs_langevin.bayesian.misfit import Adjoint, ForwardMap, Jacobian, Misfit, adjoint_from, linear_misfit
+from rkhs_langevin.bayesian.whitening import whitener_for
 from rkhs_langevin.models.base import Model
-from rkhs_langevin.models.linear import LinearModel
-from rkhs_langevin.models.objective import HostModel
-from rkhs_langevin.models.problem import Problem
-from rkhs_langevin.spectra.landmarks import eigenpairs
-from rkhs_langevin.spectra.spectrum import Spectrum, as_inputs
-from rkhs_langevin.validation import finite_array, whole
-
-Adjoint = Callable[[np.ndarray, np.ndarray], np.ndarray]
+from rkhs_langevin.models.problem import Problem, Variable
+from rkhs_langevin.spectra.spectrum import as_inputs
+from rkhs_langevin.validation import finite_array
 
 
 class InverseProblem(Problem):
-    """The posterior of a field on a grid. `rl.sample(problem)["posterior"]["field"]` holds its draws.
+    """The posterior of a field with a Gaussian prior, given data = forward(field) + Gaussian noise.
 
-    forward: a function from the field (points,) to the observations, or a matrix.
-    noise_covariance: one variance, one for each observation, or a matrix.
-    prior_covariance: a kernel or a `Spectrum` (with `grid`), a matrix, or (eigenvalues, vectors as columns).
-    jacobian(field), or adjoint(field, w) = jacobianᵀ w: optional; without either, sampling uses pCN.
+    `rl.sample` needs no β for it, and its posterior also holds the draws of the field.
+
+    ```python
+    import numpy as np
+    import rkhs_langevin as rl
+
+    grid = np.linspace(0, 1, 50)
+    blur = np.exp(-(((grid[::5, None] - grid) / 0.1) ** 2)) / 9
+
+    problem = rl.InverseProblem(
+        forward=lambda field: blur @ np.exp(field),
+        data=blur @ np.exp(np.sin(6 * grid)),
+        noise_covariance=0.05**2,
+        prior_mean=0.0,
+        prior_covariance=rl.kernels.Matern(length_scale=0.3),
+        grid=grid,
+        jacobian=lambda field: blur * np.exp(field),
+    )
+    fields = rl.sample(problem)["posterior"]["field"]  # (chain, draw, point)
+    ```
+
+    Give `jacobian` or `adjoint` if you can. It is checked against finite differences. Without either, sampling uses
+    pCN, which needs far more solves when the data are informative.
+
+    A solve that is not finite, or raises an arithmetic or linear algebra error, rejects its proposal. The run's
+    attribute `not_finite` counts these.
+
+    Args:
+        forward: A function from one field (points,) to its observations; or a matrix (observations, points), which
+            needs no derivative.
+        data: (observations,).
+        noise_covariance: One variance, a vector of them (observations,), or a matrix (observations, observations).
+        prior_mean: One number, or (points,).
+        prior_covariance: A kernel or a `Spectrum`, with `grid`; a matrix (points, points); or a tuple of eigenvalues
+            (modes,) and eigenvectors (points, modes).
+        grid: Where the field's points lie: (points,) or (points, dimension).
+        jacobian: From a field to the derivative J of `forward` there, (observations, points).
+        adjoint: From a field and w (observations,) to Jᵀw, (points,). If both are given, this is used.
+        n_modes: Truncates the prior to its largest modes; by default it keeps all.
+
+    Raises:
+        InputError: If a shape or a covariance cannot be used, or the gradient disagrees with finite differences.
     """
 
     def __init__(
         self,
-        forward: Any,
-        data: Any,
-        noise_covariance: Any,
-        prior_mean: Any,
-        prior_covariance: Any,
+        forward: ForwardMap | ArrayLike,
+        data: ArrayLike,
+        noise_covariance: ArrayLike,
+        prior_mean: ArrayLike,
+        prior_covariance: PriorCovariance,
         *,
-        grid: Any = None,
-        jacobian: Callable[[np.ndarray], np.ndarray] | None = None,
+        grid: ArrayLike | None = None,
+        jacobian: Jacobian | None = None,
         adjoint: Adjoint | None = None,
         n_modes: int | None = None,
     ) -> None:
         self.grid = None if grid is None else as_inputs(grid)
-        values, vectors = _prior_eigenpairs(prior_covariance, self.grid)
-        kept = np.argsort(-values, kind="stable")[
-            : None if n_modes is None else whole("n_modes", n_modes, 1, MAX_MODES)
-        ]
-        values, self.vectors = values[kept], vectors[:, kept]
-        self.prior_mean = _vector("prior_mean", prior_mean, len(vectors))
+        self.prior = FieldPrior.checked(prior_mean, prior_covariance, self.grid, n_modes)
         data = finite_array("data", data, (None,))
-        whitener = _whitener(noise_covariance, len(data))
+        whitener = whitener_for(noise_covariance, len(data))
         model: Model
         if callable(forward):
             if jacobian and not adjoint:
-                adjoint = partial(_through, jacobian)
-            model = _Misfit(self, forward, adjoint, data, whitener)
-            model.check(np.sqrt(np.abs(values)))
+                adjoint = partial(adjoint_from, jacobian)
+            model = Misfit(self.prior, forward, adjoint, data, whitener)
+            check_gradient(model, np.sqrt(np.abs(self.prior.eigenvalues)))  # `Problem` refuses a negative one, below
         else:
-            matrix = finite_array("forward", forward, (len(data), len(vectors)))
-            features = _whiten(whitener, (matrix @ self.vectors).T).T
-            model = LinearModel(
-                features, _whiten(whitener, data - matrix @ self.prior_mean), weights=np.full(len(data), len(data))
-            )
-        super().__init__(model, values, lam=1.0)
+            model = linear_misfit(self.prior, forward, data, whitener)
+        # With λ = β = 1, F is minus the log posterior.
+        super().__init__(model, self.prior.eigenvalues, lam=1.0)
         self.beta = 1.0
 
     def field(self, x: np.ndarray) -> np.ndarray:
-        return self.prior_mean + x @ self.vectors.T
+        """The fields that coefficients stand for, such as those of `rl.minimize`.
 
-    def derived(self, draws: np.ndarray) -> dict[str, Any]:
-        variables: dict[str, Any] = {"field": (("chain", "draw", "point"), self.field(draws))}
+        Args:
+            x: Coefficients, (..., modes).
+
+        Returns:
+            The field at each point, (..., points).
+        """
+        return self.prior.field(x)
+
+    @override
+    def derived(self, draws: np.ndarray) -> dict[str, Variable]:
+        variables: dict[str, Variable] = {"field": (("chain", "draw", "point"), self.field(draws))}
         if self.grid is not None and self.grid.shape[1] == 1:
-            variables["point"] = "point", self.grid[:, 0]
+            variables["point"] = ("point", self.grid[:, 0])
         return variables
-
-
-class _Misfit(HostModel):
-    """Half the squared, whitened residual. It is NaN where the solve fails, which rejects the proposal."""
-
-    def __init__(
-        self, problem: InverseProblem, forward: Any, adjoint: Adjoint | None, data: np.ndarray, whitener: np.ndarray
-    ) -> None:
-        self.problem, self.forward, self.adjoint, self.data, self.whitener = (problem, forward, adjoint, data, whitener)
-        self.has_gradient = adjoint is not None
-
-    def identity(self) -> list[Any]:
-        return [self.forward, self.adjoint, self.data, self.whitener, self.problem.prior_mean, self.problem.vectors]
-
-    def on_host(self, x: np.ndarray, rows: np.ndarray | None) -> tuple[Any, Any]:
-        fields = self.problem.field(x)
-        values, pulls = np.full(len(x), np.nan), np.zeros_like(fields)
-        for chain in np.flatnonzero(np.isfinite(fields.sum(1))):
-            with suppress(ArithmeticError, np.linalg.LinAlgError):
-                residual = _whiten(self.whitener, self._observe(fields[chain]) - self.data)
-                if self.adjoint and np.isfinite(residual.sum()):
-                    pulls[chain] = self.adjoint(fields[chain], _whiten(self.whitener.T, residual))
-                values[chain] = residual @ residual / 2
-        return values, pulls @ self.problem.vectors
-
-    def _observe(self, field: np.ndarray) -> np.ndarray:
-        observed = np.asarray(self.forward(field.copy()))
-        if observed.shape != self.data.shape and observed.size != 1:
-            raise InputError(f"forward returned shape {observed.shape}, and the data have shape {self.data.shape}")
-        return observed
-
-    def check(self, widths: np.ndarray) -> None:
-        """Compare the gradient with central differences, near the prior mean."""
-        point, *directions = np.random.default_rng(0).standard_normal((4, len(widths))) * widths
-        value, gradient = self.value_and_grad(0.1 * point[None])
-        if not self.has_gradient or not np.isfinite(value[0]):
-            return
-        claimed = np.array(directions) @ gradient[0]
-        # Several step lengths, since a solver's own tolerance swamps the shortest.
-        offsets = np.array([1e-2, 1e-4, 1e-6])[:, None, None] * directions
-        ahead, behind = (self.value(0.1 * point + sign * offsets.reshape(9, -1)).reshape(3, 3) for sign in (1, -1))
-        measured = (ahead - behind) / np.array([[2e-2], [2e-4], [2e-6]])
-        errors = np.linalg.norm(measured - claimed, axis=1) / (np.linalg.norm(measured, axis=1) + 1e-12)
-        if not (errors < 1e-2).any():
-            raise InputError(
-                f"the supplied gradient disagrees with finite differences of forward, by {np.fmin.reduce(errors):.0%}"
-            )
-
-
-def _through(jacobian: Callable[[np.ndarray], np.ndarray], field: np.ndarray, w: np.ndarray) -> np.ndarray:
-    return w @ jacobian(field)
-
-
-def _vector(name: str, values: Any, length: int) -> np.ndarray:
-    return finite_array(name, np.full(length, values) if np.ndim(values) == 0 else values, (length,))
-
-
-def _prior_eigenpairs(covariance: Any, grid: np.ndarray | None) -> tuple[np.ndarray, np.ndarray]:
-    points = None if grid is None else len(grid)
-    if isinstance(covariance, tuple):
-        values = finite_array("the prior's eigenvalues", covariance[0], (None,))
-        return values, finite_array("the prior's eigenvectors", covariance[1], (points, len(values)))
-    if isinstance(covariance, Spectrum) or callable(covariance):
-        if grid is None:
-            raise InputError("a kernel or spectrum as prior_covariance needs the grid's points")
-        if isinstance(covariance, Spectrum):
-            return covariance.eigenvalues, covariance.features(grid)
-        covariance = covariance(grid, grid)
-    points = points or len(np.atleast_1d(covariance))
-    return eigenpairs(finite_array("prior_covariance", covariance, (points, points)), "prior_covariance")
-
-
-def _whitener(covariance: Any, count: int) -> np.ndarray:
-    """W with WᵀW the noise precision: a vector where that is diagonal."""
-    if np.ndim(covariance) < 2:
-        if (variances := _vector("noise_covariance", covariance, count)).min() <= 0:
-            raise InputError("noise_covariance must be positive")
-        return variances**-0.5
-    matrix = finite_array("noise_covariance", covariance, (count, count))
-    if np.allclose(matrix, matrix.T, atol=1e-10 * np.abs(matrix).max()):
-        with suppress(np.linalg.LinAlgError):
-            return linalg.solve_triangular(linalg.cholesky(matrix, lower=True), np.eye(count), lower=True)
-    raise InputError("noise_covariance must be symmetric and positive definite")
-
-
-def _whiten(whitener: np.ndarray, rows: np.ndarray) -> np.ndarray:
-    return rows * whitener if whitener.ndim == 1 else rows @ whitener.T

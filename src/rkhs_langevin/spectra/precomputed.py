@@ -16,12 +16,14 @@ class PrecomputedBasis:
     n_rows: int
     known: tuple[np.ndarray, np.ndarray] | None = None  # the matrix's own inputs, and fₖ at each
 
-    def knowing(self, inputs: np.ndarray, matrix: np.ndarray) -> "PrecomputedBasis":
+    def with_inputs(self, inputs: np.ndarray, matrix: np.ndarray) -> "PrecomputedBasis":
         """This basis, able also to take the `inputs` that the matrix was computed from."""
         return replace(self, known=(inputs.copy(), self._from_kernel(matrix)))
 
     def __call__(self, rows: np.ndarray) -> np.ndarray:
-        if (values := self._look_up(rows)) is not None:
+        """fₖ at `rows`, which are kernel values (any, n_rows), or some of the matrix's own inputs."""
+        values = self._look_up(rows)
+        if values is not None:
             return values
         if rows.shape[1] != self.n_rows:
             raise InputError(
