@@ -23,27 +23,48 @@ def public_table(folder, name):
 
 
 def timed(function, *args, **kwargs):
+    """The call's result, and its seconds."""
     began = time.perf_counter()
     result = function(*args, **kwargs)
     return result, time.perf_counter() - began
+
+
+def seconds_for(function, *args, **kwargs):
+    return timed(function, *args, **kwargs)[1]
+
+
+def best_of_three(function, *args):
+    """The least seconds of three calls."""
+    return min(seconds_for(function, *args) for _ in range(3))
 
 
 def geometric_mean(values):
     return float(np.exp(np.mean(np.log(list(values)))))
 
 
-def print_machine(*packages):
+def processor_name():
     info = Path("/proc/cpuinfo")
-    lines = info.read_text().splitlines() if info.exists() else []
-    cpu = next((line.split(": ")[1] for line in lines if line.startswith("model name")), platform.processor())
+    if info.exists():
+        for line in info.read_text().splitlines():
+            if line.startswith("model name"):
+                return line.split(": ")[1]
+    return platform.processor()
+
+
+def print_machine(*packages):
     versions = ", ".join(f"{name} {version(name)}" for name in ("numpy", "numba", *packages))
-    print(f"{cpu}, {thread_count()} cores; Python {platform.python_version()}, {versions}")
+    print(f"{processor_name()}, {thread_count()} cores; Python {platform.python_version()}, {versions}")
     print(f"OPENBLAS_CORETYPE={os.environ.get('OPENBLAS_CORETYPE', '(unset)')}\n", flush=True)
 
 
+def cell_text(cell):
+    if not isinstance(cell, float):
+        return str(cell)
+    return f"{cell:,.0f}" if abs(cell) >= 1000 else f"{cell:.3g}"
+
+
 def print_row(*cells):
-    text = (f"{cell:,.0f}" if abs(cell) >= 1000 else f"{cell:.3g}" for cell in cells if isinstance(cell, float))
-    print("| " + " | ".join(next(text) if isinstance(cell, float) else str(cell) for cell in cells) + " |", flush=True)
+    print("| " + " | ".join(map(cell_text, cells)) + " |", flush=True)
 
 
 def print_header(*names):

@@ -9,6 +9,7 @@ import argparse
 import os
 import warnings
 from functools import partial
+from typing import NamedTuple
 
 os.environ.update(JAX_ENABLE_X64="1", JAX_NUM_CPU_DEVICES=str(os.cpu_count()))
 
@@ -18,7 +19,7 @@ import jax.numpy as jnp
 import numpy as np
 import numpyro
 from arviz_stats.base import array_stats
-from common import geometric_mean, print_header, print_machine, print_row, public_table, timed
+from common import geometric_mean, print_header, print_machine, print_row, public_table, seconds_for, timed
 
 import rkhs_langevin as rl
 from rkhs_langevin.backends.threads import thread_count
@@ -37,6 +38,25 @@ NUTS_WARMUP = 200
 # Of each peer's chain. Ten times the warm-up or more, so that the rate is that of sampling and not of warming up.
 FEWEST_DRAWS = 2000
 MOST_DRAWS = 5000
+PEER_WORK = 4e8  # draws × rows × modes; between those bounds, a larger posterior gets fewer draws
+DENSE_METRIC_MODES = 128  # up to here BlackJAX's NUTS is also run with a dense metric, and the better rate counts
+# A run's moments are wrong if their errors, in standard errors, reach either of these.
+MOST_RMS_SCORE = 1.5
+MOST_SCORE = 7
+
+
+class Moments(NamedTuple):
+    """For the coefficients, and then their centred squares."""
+
+    mean: np.ndarray
+    standard_error: np.ndarray
+    ess: np.ndarray
+
+
+class PeerRun(NamedTuple):
+    draws: np.ndarray
+    seconds: float
+    compiling_seconds: float
 
 
 def posterior(folder, name):
@@ -60,7 +80,8 @@ def run_ours(features, y, loss, variances, **settings):
 
 
 def log_likelihood(loss, data, v):
-    u, y = data[0] @ v, data[1]
+    features, y = data
+    u = features @ v
     if loss.target == "label":
         return jax.nn.log_sigmoid(y * u).sum()
     if loss.target == "count":
@@ -79,15 +100,16 @@ def blackjax_nuts(likelihood, key, v, draws, dense=False):
     adaptation = blackjax.window_adaptation(
         blackjax.nuts, density, not dense, adaptation_info_fn=blackjax.adaptation.base.get_filter_adapt_info_fn()
     )
-    first, second = jax.random.split(key)
-    (state, parameters), _ = adaptation.run(first, v, NUTS_WARMUP * (1 + 2 * dense))
+    warmup_key, sampling_key = jax.random.split(key)
+    warmup = 3 * NUTS_WARMUP if dense else NUTS_WARMUP
+    (state, parameters), _ = adaptation.run(warmup_key, v, warmup)
     kernel = blackjax.nuts(density, **parameters)
 
     def step(state, key):
         state = kernel.step(key, state)[0]
         return state, state.position
 
-    return scan(step, state, second, draws)[1]
+    return scan(step, state, sampling_key, draws)[1]
 
 
 def numpyro_nuts(likelihood, key, v, draws):
@@ -122,43 +144,78 @@ def mgrad(likelihood, key, v, draws):
         state, info = kernel(log_step).step(key, state)
         return (state, log_step + (info.acceptance_rate - 0.55) / count**0.5, count + 1), None
 
-    first, second = jax.random.split(key)
-    (state, log_step, _), _ = scan(tune, (kernel(0.0).init(v), jnp.array(-4.0), jnp.array(1.0)), first, 2 * draws)
-    return thinned(lambda key, state: kernel(log_step).step(key, state)[0], state, second, draws)
+    warmup_key, sampling_key = jax.random.split(key)
+    start = (kernel(0.0).init(v), jnp.array(-4.0), jnp.array(1.0))
+    (state, log_step, _), _ = scan(tune, start, warmup_key, 2 * draws)
+    return thinned(lambda key, state: kernel(log_step).step(key, state)[0], state, sampling_key, draws)
 
 
 def elliptical(likelihood, key, v, draws):
     kernel = blackjax.elliptical_slice(likelihood, mean=jnp.zeros(len(v)), cov=jnp.ones(len(v)))
-    path = thinned(lambda key, state: kernel.step(key, state)[0], kernel.init(v), key, draws + draws // 5)
-    return path[draws // 5 :]
+    warmup = draws // 5
+    positions = thinned(lambda key, state: kernel.step(key, state)[0], kernel.init(v), key, warmup + draws)
+    return positions[warmup:]
 
 
 PEERS = {"BlackJAX NUTS": blackjax_nuts, "NumPyro NUTS": numpyro_nuts, "mgrad": mgrad, "elliptical": elliptical}
 
 
 def run_peer(peer, loss, data, draws):
-    """One chain for each core. Returns the draws, their seconds, and the seconds spent compiling."""
+    """One chain for each core."""
     cores = thread_count()
-    arguments = jax.random.split(jax.random.key(0), cores), jnp.zeros((cores, data[0].shape[1])), data
-    function = jax.pmap(
-        lambda key, v, data: peer(partial(log_likelihood, loss, data), key, v, draws), in_axes=(0, 0, None)
-    )
-    compiled, compiling = timed(lambda: function.lower(*arguments).compile())
-    return *timed(lambda: np.asarray(compiled(*arguments))), compiling
+    keys = jax.random.split(jax.random.key(0), cores)
+    starts = jnp.zeros((cores, data[0].shape[1]))
+
+    def chain(key, v, data):
+        return peer(partial(log_likelihood, loss, data), key, v, draws)
+
+    chains = jax.pmap(chain, in_axes=(0, 0, None))
+    compiled, compiling_seconds = timed(lambda: chains.lower(keys, starts, data).compile())
+    positions, seconds = timed(lambda: np.asarray(compiled(keys, starts, data)))
+    return PeerRun(positions, seconds, compiling_seconds)
 
 
 def moments(draws):
-    """Estimates, standard errors and ESS, for the coefficients and then their centred squares."""
     quantities = np.concatenate([draws, (draws - draws.mean((0, 1))) ** 2], axis=2)
     ess = array_stats.ess(quantities, chain_axis=0, draw_axis=1, method="mean")
-    return quantities.mean((0, 1)), quantities.std((0, 1)) / np.sqrt(ess), ess
+    return Moments(quantities.mean((0, 1)), quantities.std((0, 1)) / np.sqrt(ess), ess)
 
 
 def rate(draws, seconds, reference):
     """ESS per second, or 0 if the moments are wrong."""
-    mean, error, ess = moments(draws)
-    scores = (mean - reference[0]) / np.hypot(error, reference[1])
-    return float(ess.min() / seconds) if np.sqrt(np.mean(scores**2)) < 1.5 and np.abs(scores).max() < 7 else 0.0
+    found = moments(draws)
+    scores = (found.mean - reference.mean) / np.hypot(found.standard_error, reference.standard_error)
+    agrees = np.sqrt(np.mean(scores**2)) < MOST_RMS_SCORE and np.abs(scores).max() < MOST_SCORE
+    return float(found.ess.min() / seconds) if agrees else 0.0
+
+
+def peer_rates(features, y, loss, variances, reference):
+    """Each peer's ESS per second, and their mean seconds of compiling."""
+    data = (jnp.asarray(features * np.sqrt(variances)), jnp.asarray(y))
+    draws = int(np.clip(PEER_WORK / features.size, FEWEST_DRAWS, MOST_DRAWS))
+    rates = []
+    compiling_seconds = []
+    for peer in PEERS.values():
+        runs = [run_peer(peer, loss, data, draws)]
+        if peer is blackjax_nuts and len(variances) <= DENSE_METRIC_MODES:
+            runs.append(run_peer(partial(peer, dense=True), loss, data, draws))
+        rates.append(max(rate(run.draws, run.seconds, reference) for run in runs))
+        compiling_seconds.append(runs[0].compiling_seconds)
+    return rates, np.mean(compiling_seconds)
+
+
+def compare(folder, name):
+    """Prints a posterior's row, and returns our rate over the best peer's."""
+    features, y, loss, variances = posterior(folder, name)
+    our_compiling = seconds_for(run_ours, features[:50, :8], y[:50], loss, variances[:8], draws=8)
+    draws, seconds = timed(run_ours, features, y, loss, variances, seed=0)
+    reference = moments(run_ours(features, y, loss, variances, seed=1, draws=draws.shape[1] * 3 // 2))
+    their_rates, their_compiling = peer_rates(features, y, loss, variances, reference)
+    our_rate = rate(draws, seconds, reference)
+    ratio = our_rate / max(their_rates)
+    rates = [value or "wrong moments" for value in (our_rate, *their_rates)]
+    print_row(name, type(loss).__name__, *features.shape, *rates, ratio, f"{our_compiling:.1f}, {their_compiling:.1f}")
+    return ratio
 
 
 def main():
@@ -169,30 +226,7 @@ def main():
     warnings.simplefilter("error", rl.ConvergenceWarning)
     print_machine("jax", "blackjax", "numpyro")
     print_header("posterior", "loss", "rows", "modes", "ours", *PEERS, "× best", "compiling: ours, peers (s)")
-    ratios = []
-    for name in arguments.only:
-        features, y, loss, variances = inputs = posterior(arguments.data, name)
-        _, our_compiling = timed(run_ours, features[:50, :8], y[:50], loss, variances[:8], draws=8)
-        draws, seconds = timed(run_ours, *inputs, seed=0)
-        reference = moments(run_ours(*inputs, seed=1, draws=draws.shape[1] * 3 // 2))
-        data = jnp.asarray(features * np.sqrt(variances)), jnp.asarray(y)
-        count = int(np.clip(4e8 / features.size, FEWEST_DRAWS, MOST_DRAWS))
-        rates, compiling = {}, []
-        for label, peer in PEERS.items():
-            forms = [peer, partial(peer, dense=True)] if peer is blackjax_nuts and len(variances) <= 128 else [peer]
-            runs = [run_peer(form, loss, data, count) for form in forms]
-            rates[label] = max(rate(path, took, reference) for path, took, _ in runs)
-            compiling.append(runs[0][2])
-        ratios.append((mine := rate(draws, seconds, reference)) / max(rates.values()))
-        cells = [value or "wrong moments" for value in (mine, *rates.values())]
-        print_row(
-            name,
-            type(loss).__name__,
-            *features.shape,
-            *cells,
-            ratios[-1],
-            f"{our_compiling:.1f}, {np.mean(compiling):.1f}",
-        )
+    ratios = [compare(arguments.data, name) for name in arguments.only]
     print(f"\nGeometric mean {geometric_mean(ratios):.1f}× the best peer; least {min(ratios):.1f}×.")
 
 

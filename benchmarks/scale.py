@@ -4,14 +4,21 @@ import argparse
 import resource
 from concurrent.futures import ProcessPoolExecutor
 from multiprocessing import get_context
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
-from common import print_header, print_machine, print_row, timed
+from common import print_header, print_machine, print_row, seconds_for
 
 import rkhs_langevin as rl
 
 CASES = [(500, 10), (10_000, 10), (50_000, 30), (1_000_000, 10)]
+
+
+class Fit(NamedTuple):
+    seconds: float
+    gigabytes: float
+    rmse: float
 
 
 def table(rows, columns, seed):
@@ -23,7 +30,8 @@ def table(rows, columns, seed):
     for name in frame.columns[10::3]:
         frame[name] = np.array(list("abcd"))[(4 * frame[name]).astype(int)]
     if columns > 10:
-        truth += 3 * (frame["z10"] == "a") * z[:, 5]
+        in_first_category = frame["z10"] == "a"
+        truth += 3 * in_first_category * z[:, 5]
         frame["z11"] = frame["z11"].mask(rng.random(rows) < 0.05)
     return frame, truth + rng.standard_normal(rows), truth
 
@@ -31,11 +39,15 @@ def table(rows, columns, seed):
 def measure(rows, columns, peer=False):
     from tables import gaussian_process
 
-    rl.LangevinRegressor().fit(*table(50, 5, 0)[:2])  # compiles
-    (frame, y, _), (fresh, _, truth) = table(rows, columns, 0), table(5000, columns, 1)
-    model, seconds = timed((gaussian_process(columns) if peer else rl.LangevinRegressor(random_state=0)).fit, frame, y)
+    frame, y, _ = table(50, 5, seed=0)
+    rl.LangevinRegressor().fit(frame, y)  # compiles
+    frame, y, _ = table(rows, columns, seed=0)
+    fresh, _, truth = table(5000, columns, seed=1)
+    model = gaussian_process(columns) if peer else rl.LangevinRegressor(random_state=0)
+    seconds = seconds_for(model.fit, frame, y)
     gigabytes = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1e6
-    return seconds, gigabytes, float(np.sqrt(np.mean((model.predict(fresh) - truth) ** 2)))
+    rmse = float(np.sqrt(np.mean((model.predict(fresh) - truth) ** 2)))
+    return Fit(seconds, gigabytes, rmse)
 
 
 def main():
@@ -50,16 +62,13 @@ def main():
     with ProcessPoolExecutor(1, get_context("spawn"), max_tasks_per_child=1) as pool:
         for rows, columns in CASES:
             if rows <= arguments.most_rows:
-                print_row(
-                    rows,
-                    columns,
-                    *pool.submit(measure, rows, columns).result(),
-                    pool.submit(measure, rows // 10, columns).result()[2],
-                )
-        for name, peer in {"ours": False, "scikit-learn's GP": True}.items() if arguments.peer_rows else ():
-            print_row(
-                f"{arguments.peer_rows}, {name}", 10, *pool.submit(measure, arguments.peer_rows, 10, peer).result(), ""
-            )
+                fit = pool.submit(measure, rows, columns).result()
+                with_a_tenth = pool.submit(measure, rows // 10, columns).result()
+                print_row(rows, columns, *fit, with_a_tenth.rmse)
+        if arguments.peer_rows:
+            for name, peer in (("ours", False), ("scikit-learn's GP", True)):
+                fit = pool.submit(measure, arguments.peer_rows, 10, peer).result()
+                print_row(f"{arguments.peer_rows}, {name}", 10, *fit, "")
 
 
 if __name__ == "__main__":

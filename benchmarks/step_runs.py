@@ -4,6 +4,7 @@ Every side runs the explicit scheme, which is the one that the peers have, at th
 stored draws. The peers draw batches with replacement and keep no running statistics, which is cheaper.
 """
 
+import math
 from dataclasses import dataclass
 
 import blackjax
@@ -11,11 +12,15 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 import torch
-from common import timed
+from common import best_of_three
 
 import rkhs_langevin as rl
 
-BETA, LAM, STEP, DRAWS = 100.0, 0.05, 0.1, 4
+BETA = 100.0
+LAM = 0.05
+STEP = 0.1
+DRAWS = 4
+SIZE_NAMES = ("rows", "modes", "chains", "batch")
 
 
 @dataclass
@@ -29,6 +34,11 @@ class Shape:
     loss: str = "savage"
     dtype: str = "float32"
     model: str = "linear"
+
+    @property
+    def sizes(self):
+        """The cells under `SIZE_NAMES`."""
+        return self.rows, self.modes, self.chains, self.batch or "all"
 
 
 SHAPES = [
@@ -52,7 +62,9 @@ def peer_loss(xp, sigmoid, name, u, y):
         return sigmoid(-2 * y * u) ** 2
     if name == "logistic":
         return xp.logaddexp(-y * u, xp.zeros_like(u))
-    return (u - y) ** 2 / 2 if name == "squared" else 2.5 * xp.log1p((u - y) ** 2 / 4)
+    if name == "squared":
+        return (u - y) ** 2 / 2
+    return 2.5 * xp.log1p((u - y) ** 2 / 4)  # Student-t, with 4 degrees of freedom
 
 
 def peer_prediction(xp, sigmoid, shape, x, z, outputs):
@@ -69,42 +81,68 @@ def make_problem(shape):
     columns = {"linear": (shape.modes,), "network": (5,), "tensor": (3, 12)}[shape.model]
     z = (rng.standard_normal((shape.rows, *columns)) / np.sqrt(columns[-1])).astype(shape.dtype)
     y = np.sign(z.reshape(shape.rows, -1)[:, :3].sum(1) + 0.1 * rng.standard_normal(shape.rows)).astype(shape.dtype)
-    outputs = ((-1.0) ** np.arange(shape.modes // 5) / np.arange(1, shape.modes // 5 + 1)).astype(shape.dtype)
+    neurons = np.arange(shape.modes // 5)
+    outputs = ((-1.0) ** neurons / (neurons + 1)).astype(shape.dtype)
     loss = rl.losses.BY_NAME[shape.loss]()
     if shape.model == "network":
         model = rl.NetworkModel(z, y, outputs, loss)
+    elif shape.model == "tensor":
+        model = rl.TensorModel(z, y, rank=4, loss=loss)
     else:
-        model = rl.TensorModel(z, y, 4, loss) if shape.model == "tensor" else rl.LinearModel(z, y, loss)
+        model = rl.LinearModel(z, y, loss)
     return rl.Problem(model, np.geomspace(1, 0.02, shape.modes), LAM), (z, y, outputs)
 
 
 def ours(shape, problem, **where):
-    settings = {"scheme": "explicit", "step_size": STEP, "batch_size": shape.batch, "svrg_period": shape.period}
-    settings |= {"chains": shape.chains, "warmup": 0, "draws": DRAWS, "dtype": shape.dtype, **where}
-    return lambda thin, beta=BETA, init=None: (
-        rl.sample(problem, beta, thin=thin, init=init, **settings)["posterior"]["x"].values
-    )
+    """Like each peer's function, it returns a run: from (thin, beta, init) to draws (chains, DRAWS, modes)."""
+    settings = {
+        "scheme": "explicit",
+        "step_size": STEP,
+        "batch_size": shape.batch,
+        "svrg_period": shape.period,
+        "chains": shape.chains,
+        "warmup": 0,
+        "draws": DRAWS,
+        "dtype": shape.dtype,
+        **where,
+    }
+
+    def sample(thin, beta=BETA, init=None):
+        return rl.sample(problem, beta, thin=thin, init=init, **settings)["posterior"]["x"].values
+
+    return sample
 
 
-def with_blackjax(shape, problem, arrays, devices=1, unroll=1, generator="threefry2x32", precision=None):
-    """Jitted, scanned and vmapped. `precision` is that of the matrix products."""
-    prior, outputs = jnp.asarray(problem.precision, shape.dtype), jnp.asarray(arrays[2])
+def _jax_gradient(shape, problem, outputs):
+    """−∇F, as a function of x and a batch of (z, y)."""
+    precision = jnp.asarray(problem.precision, shape.dtype)
+    outputs = jnp.asarray(outputs)
 
     def gradient(x, batch):
+        z, y = batch
+
         def objective(x):
-            u = peer_prediction(jnp, jax.nn.sigmoid, shape, x, batch[0], outputs)
-            return peer_loss(jnp, jax.nn.sigmoid, shape.loss, u, batch[1]).mean() + (prior * x * x).sum() / 2
+            u = peer_prediction(jnp, jax.nn.sigmoid, shape, x, z, outputs)
+            return peer_loss(jnp, jax.nn.sigmoid, shape.loss, u, y).mean() + (precision * x * x).sum() / 2
 
         return -jax.grad(objective)(x)
 
+    return gradient
+
+
+def _blackjax_chain(shape, gradient, unroll):
+    """The function that gives one chain's draws."""
+
     def chain(key, x, data, thin, temperature):
+        z, y = data
+
         def advance(key, x, estimator, count):
             def step(x, key):
                 batch = data
                 if shape.batch:
                     key, batch_key = jax.random.split(key)
                     rows = jax.random.randint(batch_key, (shape.batch,), 0, shape.rows, jnp.int32)
-                    batch = data[0][rows], data[1][rows]
+                    batch = (z[rows], y[rows])
                 return blackjax.sgld(estimator).step(key, x, batch, STEP, temperature), None
 
             return jax.lax.scan(step, x, jax.random.split(key, count), unroll=unroll)[0]
@@ -122,19 +160,25 @@ def with_blackjax(shape, problem, arrays, devices=1, unroll=1, generator="threef
 
         return jax.lax.scan(draw, x, jax.random.split(key, DRAWS))[1]
 
-    axes = 0, 0, None, None, None
+    return chain
+
+
+def with_blackjax(shape, problem, arrays, devices=1, unroll=1, generator="threefry2x32", precision=None):
+    """Jitted, scanned and vmapped. `precision` is that of the matrix products."""
+    z, y, outputs = arrays
+    chain = _blackjax_chain(shape, _jax_gradient(shape, problem, outputs), unroll)
+    axes = (0, 0, None, None, None)  # each chain has its own key and start
     chains = jax.vmap(chain, axes)
     if devices > 1:
         run = jax.pmap(chains, in_axes=axes, static_broadcasted_argnums=3)
+        layout = (devices, math.ceil(shape.chains / devices))
+        mesh = jax.sharding.Mesh(jax.devices()[:devices], "chains")
+        everywhere = jax.sharding.NamedSharding(mesh, jax.sharding.PartitionSpec())
+        data = jax.device_put((z, y), everywhere)
     else:
         run = jax.jit(chains, static_argnums=3)
-    layout = (devices, -(-shape.chains // devices)) if devices > 1 else (shape.chains,)
-    data = jax.device_put(arrays[:2])
-    if devices > 1:
-        everywhere = jax.sharding.NamedSharding(
-            jax.sharding.Mesh(jax.devices()[:devices], "chains"), jax.sharding.PartitionSpec()
-        )
-        data = jax.device_put(arrays[:2], everywhere)
+        layout = (shape.chains,)
+        data = jax.device_put((z, y))
 
     def sample(thin, beta=BETA, init=0.0):
         x = jnp.zeros((*layout, shape.modes), shape.dtype) + jnp.asarray(init, shape.dtype)
@@ -182,15 +226,22 @@ def _with_torch(shape, problem, arrays, device, build):
         return peer_prediction(torch, torch.sigmoid, shape, x, z, outputs)
 
     def log_density(x, rows):
-        u = torch.vmap(predict, (0, None))(x, z) if rows is None else torch.vmap(predict)(x, z[rows])
-        losses = peer_loss(torch, torch.sigmoid, shape.loss, u, y if rows is None else y[rows])
+        if rows is None:
+            u = torch.vmap(predict, (0, None))(x, z)
+            targets = y
+        else:
+            u = torch.vmap(predict)(x, z[rows])
+            targets = y[rows]
+        losses = peer_loss(torch, torch.sigmoid, shape.loss, u, targets)
         return -losses.mean(1).sum() - (precision * x * x).sum() / 2
 
     def sample(thin, beta=BETA, init=0.0):
         start = np.broadcast_to(init, (shape.chains, shape.modes)).astype(shape.dtype)
-        update, draws = build(log_density, torch.tensor(start, device=device), beta), []
+        update = build(log_density, torch.tensor(start, device=device), beta)
+        draws = []
         for step in range(1, DRAWS * thin + 1):
-            x = update(torch.randint(shape.rows, (shape.chains, shape.batch), device=device) if shape.batch else None)
+            rows = torch.randint(shape.rows, (shape.chains, shape.batch), device=device) if shape.batch else None
+            x = update(rows)
             if step % thin == 0:
                 draws.append(x.detach().clone())
         return torch.stack(draws, 1).cpu().numpy()
@@ -200,19 +251,32 @@ def _with_torch(shape, problem, arrays, device, build):
 
 def check_agreement(shape, our_run, peer_run):
     """Without noise the paths agree (on average, if batches differ); with it, so does their spread."""
-    thin, init = shape.period or 10, np.random.default_rng(1).standard_normal(shape.modes) / 3
-    mine, theirs = (run(thin, 1e30, init)[:, -1] for run in (our_run, peer_run))
-    error = np.sqrt((mine.var(0) + theirs.var(0)) / shape.chains)
-    assert np.linalg.norm(mine.mean(0) - theirs.mean(0)) <= 2 * np.linalg.norm(error) + 1e-4 * np.linalg.norm(init)
-    spreads = [np.mean((run(thin, BETA, init)[:, -1] - mine.mean(0)) ** 2) for run in (our_run, peer_run)]
-    assert abs(np.log(spreads[0] / spreads[1])) < 12 / np.sqrt(shape.chains * shape.modes) + 0.02
+    thin = shape.period or 10
+    init = np.random.default_rng(1).standard_normal(shape.modes) / 3
+
+    def last_draws(run, beta):
+        return run(thin, beta, init)[:, -1]
+
+    mine = last_draws(our_run, beta=1e30)
+    theirs = last_draws(peer_run, beta=1e30)
+    standard_error = np.sqrt((mine.var(0) + theirs.var(0)) / shape.chains)
+    allowed = 2 * np.linalg.norm(standard_error) + 1e-4 * np.linalg.norm(init)
+    assert np.linalg.norm(mine.mean(0) - theirs.mean(0)) <= allowed
+
+    our_spread = np.mean((last_draws(our_run, BETA) - mine.mean(0)) ** 2)
+    their_spread = np.mean((last_draws(peer_run, BETA) - mine.mean(0)) ** 2)
+    assert abs(np.log(our_spread / their_spread)) < 12 / np.sqrt(shape.chains * shape.modes) + 0.02
 
 
 def microseconds(run, thin):
+    """For each step."""
     run(thin)  # compiles
-    return min(timed(run, thin)[1] for _ in range(3)) / (DRAWS * thin) * 1e6
+    return best_of_three(run, thin) / (DRAWS * thin) * 1e6
 
 
 def thin_for(run, shape, seconds):
+    """The `thin`, in whole periods, at which a run takes about so many seconds."""
     unit = shape.period or 20
-    return unit * max(1, round(seconds * 1e6 / microseconds(run, unit * (1 if shape.period else 3)) / DRAWS / unit))
+    trial_thin = shape.period or 3 * unit
+    steps = seconds * 1e6 / microseconds(run, trial_thin)
+    return unit * max(1, round(steps / DRAWS / unit))

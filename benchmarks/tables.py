@@ -56,24 +56,23 @@ def accuracy(arguments):
         "converged",
     )
     for name in arguments.only or PUBLISHED:
-        scores, inside, fresh = [], [], []
+        scores = []
+        is_covered = []
+        is_new = []
         for z, y, z_test, y_test in splits(arguments.data, name, arguments.splits or 20):
             model, seconds = timed(rl.LangevinRegressor(random_state=0).fit, z, y)
             density = model.log_predictive_density(z_test, y_test).mean()
-            scores.append(
-                [
-                    root_mean_squared_error(y_test, model.predict(z_test)),
-                    density,
-                    seconds,
-                    model.diagnostics_["converged"],
-                ]
-            )
+            rmse = root_mean_squared_error(y_test, model.predict(z_test))
+            scores.append([rmse, density, seconds, model.diagnostics_["converged"]])
             seen = set(map(bytes, z))
-            inside += list(covered(model, z_test, y_test))
-            fresh += [bytes(row) not in seen for row in z_test]
+            is_covered.extend(covered(model, z_test, y_test))
+            is_new.extend(bytes(row) not in seen for row in z_test)
         rmse, density, seconds, converged = np.mean(scores, axis=0)
-        coverage = f"{np.mean(inside):.1%}", f"{np.mean(np.array(inside)[fresh]):.1%}"
-        print_row(name, rmse, PUBLISHED[name][0], density, PUBLISHED[name][1], *coverage, seconds, f"{converged:.0%}")
+        published_rmse, published_density = PUBLISHED[name]
+        coverage = f"{np.mean(is_covered):.1%}"
+        new_coverage = f"{np.mean(np.array(is_covered)[is_new]):.1%}"
+        figures = (rmse, published_rmse, density, published_density, coverage, new_coverage)
+        print_row(name, *figures, seconds, f"{converged:.0%}")
 
 
 def gaussian_process(features):
@@ -88,12 +87,17 @@ def outliers(arguments):
         results = {shift: [] for shift in against_peer}
         for split, (z, y, z_test, y_test) in enumerate(splits(arguments.data, name, arguments.splits or 3)):
             rng = np.random.default_rng(split)
-            bad, size = rng.permutation(len(y)) < 0.2 * len(y), rng.uniform(5, 10, len(y)) * y.std()
+            bad = rng.permutation(len(y)) < 0.2 * len(y)
+            size = rng.uniform(5, 10, len(y)) * y.std()
             deleted = rl.LangevinRegressor(random_state=0).fit(z[~bad], y[~bad])
-            for shift, sign in zip(results, (rng.choice([-1, 1], len(y)), 1), strict=True):
-                spoiled, some = y + bad * sign * size, rng.permutation(len(y))[:PEER_ROWS]
+            signs = {"either sign": rng.choice([-1, 1], len(y)), "upward": 1}
+            for shift, sign in signs.items():
+                spoiled = np.where(bad, y + sign * size, y)
+                peer_rows = rng.permutation(len(y))[:PEER_ROWS]
                 model = rl.LangevinRegressor(random_state=0).fit(z, spoiled)
-                peer = model if arguments.no_peers else gaussian_process(z.shape[1]).fit(z[some], spoiled[some])
+                peer = model
+                if not arguments.no_peers:
+                    peer = gaussian_process(z.shape[1]).fit(z[peer_rows], spoiled[peer_rows])
                 errors = [root_mean_squared_error(y_test, fit.predict(z_test)) for fit in (model, deleted, peer)]
                 results[shift].append([*errors, covered(model, z_test, y_test).mean()])
         for shift, rows in results.items():
@@ -108,7 +112,33 @@ def classification_table(folder, name):
     if name == "breast_cancer":
         return load_breast_cancer(return_X_y=True)
     z, y = public_table(folder, name)
-    return z, (y > 0 if name == "heart_cleveland" else y == y[0]).astype(int)
+    is_positive = y > 0 if name == "heart_cleveland" else y == y[0]
+    return z, is_positive.astype(int)
+
+
+def tuned_svc(features):
+    grid = {"C": [0.1, 1, 10, 100], "gamma": np.array([0.03, 0.2, 1, 5, 25]) / features}
+    return make_pipeline(StandardScaler(), GridSearchCV(SVC(), grid))
+
+
+def gaussian_process_classifier(features):
+    kernel = gp.kernels.ConstantKernel() * gp.kernels.RBF(np.full(features, np.sqrt(features)))
+    return make_pipeline(StandardScaler(), gp.GaussianProcessClassifier(kernel))
+
+
+def fold_scores(z, y, train, test, flipped_share, rng, no_peers):
+    """Our error, the SVC's, our log-loss, the GP classifier's, and our seconds."""
+    flipped = rng.permutation(len(train)) < flipped_share * len(train)
+    given = y[train] ^ flipped
+    peer_rows = rng.permutation(len(train))[:PEER_ROWS]
+    model, seconds = timed(rl.LangevinClassifier(random_state=0).fit, z[train], given)
+    svc = process = model
+    if not no_peers:
+        svc = tuned_svc(z.shape[1]).fit(z[train], given)
+        process = gaussian_process_classifier(z.shape[1]).fit(z[train][peer_rows], given[peer_rows])
+    errors = [1 - fit.score(z[test], y[test]) for fit in (model, svc)]
+    log_losses = [log_loss(y[test], fit.predict_proba(z[test]).clip(0, 1)) for fit in (model, process)]
+    return [*errors, *log_losses, seconds]
 
 
 def labels(arguments):
@@ -116,32 +146,14 @@ def labels(arguments):
     for share in (0.0, 0.2):
         means = []
         for name in arguments.only or CLASSIFICATION:
-            (z, y), rows = classification_table(arguments.data, name), []
+            z, y = classification_table(arguments.data, name)
             folds = list(StratifiedKFold(5, shuffle=True, random_state=0).split(z, y))
-            for fold, (train, test) in enumerate(folds[: arguments.splits or (5 if len(y) < 2000 else 2)]):
+            default_splits = 5 if len(y) < 2000 else 2
+            scores = []
+            for fold, (train, test) in enumerate(folds[: arguments.splits or default_splits]):
                 rng = np.random.default_rng(fold)
-                given, some = (
-                    y[train] ^ (rng.permutation(len(train)) < share * len(train)),
-                    rng.permutation(len(train))[:PEER_ROWS],
-                )
-                model, seconds = timed(rl.LangevinClassifier(random_state=0).fit, z[train], given)
-                svc = process = model
-                if not arguments.no_peers:
-                    grid = {"C": [0.1, 1, 10, 100], "gamma": np.array([0.03, 0.2, 1, 5, 25]) / z.shape[1]}
-                    svc = make_pipeline(StandardScaler(), GridSearchCV(SVC(), grid)).fit(z[train], given)
-                    kernel = gp.kernels.ConstantKernel() * gp.kernels.RBF(np.full(z.shape[1], np.sqrt(z.shape[1])))
-                    process = make_pipeline(StandardScaler(), gp.GaussianProcessClassifier(kernel)).fit(
-                        z[train][some], given[some]
-                    )
-                errors = [1 - fit.score(z[test], y[test]) for fit in (model, svc)]
-                rows.append(
-                    [
-                        *errors,
-                        *(log_loss(y[test], fit.predict_proba(z[test]).clip(0, 1)) for fit in (model, process)),
-                        seconds,
-                    ]
-                )
-            means.append(np.mean(rows, axis=0))
+                scores.append(fold_scores(z, y, train, test, share, rng, no_peers=arguments.no_peers))
+            means.append(np.mean(scores, axis=0))
             print_row(name, f"{share:.0%}", *means[-1])
         print_row("**mean**", f"{share:.0%}", *np.mean(means, axis=0))
 

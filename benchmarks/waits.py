@@ -9,7 +9,7 @@ import tempfile
 from pathlib import Path
 
 import numpy as np
-from common import print_header, print_machine, print_row, timed
+from common import best_of_three, print_header, print_machine, print_row, seconds_for
 from scale import table
 from sklearn.kernel_approximation import Nystroem
 
@@ -35,7 +35,7 @@ experiments:
 
 def command(*words, cwd=None, **environment):
     """The seconds that a command takes."""
-    return timed(subprocess.run, words, cwd=cwd, env=os.environ | environment, capture_output=True, check=True)[1]
+    return seconds_for(subprocess.run, words, cwd=cwd, env=os.environ | environment, capture_output=True, check=True)
 
 
 def start_up(folder):
@@ -48,46 +48,61 @@ def start_up(folder):
             print_row(f"`rl.sample`, {scheme}, {when}", seconds)
 
 
+def our_features(z, modes):
+    return rl.nystrom(rl.kernels.RBF(3), z, modes, n_landmarks=modes).features(z)
+
+
+def scikit_learns_features(z, modes):
+    return Nystroem(gamma=1 / 18, n_components=modes).fit_transform(z)  # the same kernel: gamma is 1/2ℓ²
+
+
 def nystrom():
     print_header("Nyström features", "ours (s)", "scikit-learn's (s)")
     for rows, modes in ((5000, 300), (50_000, 1000)):
         z = np.random.default_rng(0).standard_normal((rows, 10))
-        sides = (
-            lambda z=z, modes=modes: rl.nystrom(rl.kernels.RBF(3), z, modes, n_landmarks=modes).features(z),
-            lambda z=z, modes=modes: Nystroem(gamma=1 / 18, n_components=modes).fit_transform(z),
-        )
-        print_row(f"{rows:,} rows, {modes:,} modes", *(min(timed(side)[1] for _ in range(3)) for side in sides))
+        ours = best_of_three(our_features, z, modes)
+        theirs = best_of_three(scikit_learns_features, z, modes)
+        print_row(f"{rows:,} rows, {modes:,} modes", ours, theirs)
 
 
 def interfaces(folder, rows):
     """Seconds for each call, command and stage."""
-    frame, y, _ = table(rows, 8, 0)
-    frame.assign(y=y).to_csv(csv := folder / f"{rows}.csv", index=False)
+    frame, y, _ = table(rows, 8, seed=0)
+    csv = folder / f"{rows}.csv"
+    frame.assign(y=y).to_csv(csv, index=False)
     spectrum = rl.nystrom(rl.kernels.Matern(2), frame, 64)
     problem = rl.Problem(spectrum.model(frame, y - y.mean(), rl.losses.StudentT()), 25 * spectrum.eigenvalues, 1 / rows)
     rl.sample(problem, rows, scheme="semi_implicit", batch_size=32, warmup=0, draws=1)  # loads the compiled code
-    seconds = {
-        "`rl.read_table`": timed(rl.read_table, csv)[1],
-        "`rl.sample`": timed(rl.sample, problem, rows)[1],
-        "`rl.sample`, SGLD": timed(rl.sample, problem, rows, scheme="semi_implicit", batch_size=32, thin=20)[1],
-        "`rl.minimize`": timed(rl.minimize, problem)[1],
+    program = BIN / "rkhs-langevin"
+    return {
+        "`rl.read_table`": seconds_for(rl.read_table, csv),
+        "`rl.sample`": seconds_for(rl.sample, problem, rows),
+        "`rl.sample`, SGLD": seconds_for(rl.sample, problem, rows, scheme="semi_implicit", batch_size=32, thin=20),
+        "`rl.minimize`": seconds_for(rl.minimize, problem),
+        "`rkhs-langevin fit`": command(program, "fit", csv, "--target", "y", "-o", "m.nc", cwd=folder),
+        "`rkhs-langevin predict`": command(program, "predict", "m.nc", csv, "-o", "p.csv", cwd=folder),
+        **stages(folder / f"project{rows}", rows),
     }
-    for name, words in {"fit": [csv, "--target", "y", "-o", "m.nc"], "predict": ["m.nc", csv, "-o", "p.csv"]}.items():
-        seconds[f"`rkhs-langevin {name}`"] = command(BIN / "rkhs-langevin", name, *words, cwd=folder)
-    create_project(project := folder / f"project{rows}")
+
+
+def stages(project, rows):
+    """Seconds for each stage of one experiment, from its logs."""
+    create_project(project)
     (project / "config/config.yaml").write_text(EXPERIMENT.format(rows))
     command(BIN / "snakemake", "--cores", "2", cwd=project)
+    seconds = {}
     for log in sorted((project / "logs").rglob("*.log"), key=os.path.getmtime):
-        seconds[f"stage {'page' if log.stem == 'a' else log.stem}"] = float(
-            re.findall(r"in ([\d.]+) s", log.read_text())[-1]
-        )
+        stage = "page" if log.stem == "a" else log.stem  # a page's log has its experiment's name
+        durations = re.findall(r"in ([\d.]+) s", log.read_text())
+        seconds[f"stage {stage}"] = float(durations[-1])
     return seconds
 
 
 def cores(folder):
     print_header("default workflow", "seconds")
-    for count in "21":
-        create_project(project := folder / f"cores{count}")
+    for count in ("2", "1"):
+        project = folder / f"cores{count}"
+        create_project(project)
         print_row(f"`--cores {count}`", command(BIN / "snakemake", "--cores", count, cwd=project))
     print_row("nothing to do", command(BIN / "snakemake", "--cores", "2", cwd=project))
 
@@ -103,7 +118,8 @@ def main():
         if "nystrom" in parts:
             nystrom()
         if "sizes" in parts:
-            usual, large = (interfaces(Path(name), rows) for rows in (2000, 20_000))
+            usual = interfaces(Path(name), 2000)
+            large = interfaces(Path(name), 20_000)
             print_header("seconds", "2,000 rows", "20,000 rows")
             for label in usual:
                 print_row(label, usual[label], large[label])
