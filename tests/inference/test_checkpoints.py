@@ -35,7 +35,8 @@ def assert_same(first, second):
 
 def interrupt(monkeypatch, after):
     """Ctrl-C, just after the given number of checkpoints."""
-    update, saved = Monitor.update, []
+    update = Monitor.update
+    saved = []
 
     def counting(self, *arguments, **options):
         update(self, *arguments, **options)
@@ -64,7 +65,8 @@ rl.save(rl.sample(helpers.regression(), checkpoint="saved", checkpoint_every=0, 
 """
     assert python("-c", script, "kill", cwd=tmp_path, check=False).returncode == -9
     assert python("-c", script, "finish", cwd=tmp_path).stdout.split()[0] == "37"
-    resumed, whole = rl.load(tmp_path / "run.nc"), rl.sample(regression(), **FIXED)
+    resumed = rl.load(tmp_path / "run.nc")
+    whole = rl.sample(regression(), **FIXED)
     for group in ("posterior", "running"):
         assert_same(resumed[group].to_dataset(), whole[group].to_dataset())
 
@@ -73,7 +75,8 @@ rl.save(rl.sample(helpers.regression(), checkpoint="saved", checkpoint_every=0, 
 @pytest.mark.parametrize("after", [1, 3, 9, 13])
 def test_an_interrupted_run_resumes_bit_for_bit(settings, after, tmp_path, monkeypatch):
     calls = interrupt(monkeypatch, 0)
-    whole, total = rl.sample(problem(), **settings), len(calls)
+    whole = rl.sample(problem(), **settings)
+    total = len(calls)
     monkeypatch.undo()
     calls = interrupt(monkeypatch, after)
     with pytest.raises(KeyboardInterrupt):
@@ -95,12 +98,17 @@ def test_an_interrupted_minimisation_resumes_bit_for_bit(tmp_path, monkeypatch):
 @pytest.mark.parametrize("settings", [FIXED, ADAPTIVE[1]])
 def test_a_finished_run_is_extended_or_cut_short(settings, tmp_path, monkeypatch):
     rl.sample(problem(), checkpoint=tmp_path, **settings)
-    restore, restored = Monitor.restore, []
-    monkeypatch.setattr(Monitor, "restore", lambda self: restored.append(restore(self)) or restored[-1])
+    restore = Monitor.restore
+    restored = []
+
+    def noting(self):
+        restored.append(restore(self))
+        return restored[-1]
+
+    monkeypatch.setattr(Monitor, "restore", noting)
     for draws in (30, 5):
-        assert_same(
-            *(rl.sample(problem(), checkpoint=folder, **settings | {"draws": draws}) for folder in (tmp_path, None))
-        )
+        changed = settings | {"draws": draws}
+        assert_same(rl.sample(problem(), checkpoint=tmp_path, **changed), rl.sample(problem(), **changed))
     assert restored[0] is not None
 
 
@@ -115,16 +123,13 @@ def test_a_checkpoint_of_other_settings_data_or_code_is_never_used(tmp_path, mon
         (problem(), FIXED | {"init": np.ones(4)}),
         (users, plain),
         (users, plain),
-    ]
-    variants += [
         (regression(loss=rl.losses.StudentT(), seed=1), FIXED),
         (regression(loss=rl.losses.StudentT(df=5.0)), FIXED),
     ]
     for variant, settings in variants:
         shift += 1
-        np.testing.assert_array_equal(
-            *(draws_of(rl.sample(variant, checkpoint=folder, **settings)) for folder in (tmp_path, None))
-        )
+        with_checkpoints = rl.sample(variant, checkpoint=tmp_path, **settings)
+        np.testing.assert_array_equal(draws_of(with_checkpoints), draws_of(rl.sample(variant, **settings)))
     monkeypatch.setattr("rkhs_langevin.inference.fingerprints.fingerprint.source_digest", lambda: "edited")
     rl.sample(problem(), checkpoint=tmp_path, **FIXED)
     assert len(list(tmp_path.iterdir())) == len(variants) + 1
@@ -148,7 +153,8 @@ print("refused", flush=True)
 """
     assert "refused" in python("-c", script, cwd=tmp_path, check=False).stdout
     assert {path: path.read_bytes() for path in tmp_path.rglob("*.*")} == before
-    assert_same(*(rl.sample(regression(), checkpoint=folder, **longer) for folder in (tmp_path / "saved", None)))
+    resumed = rl.sample(regression(), checkpoint=tmp_path / "saved", **longer)
+    assert_same(resumed, rl.sample(regression(), **longer))
 
 
 def test_a_damaged_checkpoint_is_named(tmp_path):

@@ -11,13 +11,13 @@ from helpers import draws_of, python
 
 import rkhs_langevin as rl
 
-# Each program reads S. `pull` is zero near the origin, so a change in S shows only once the chains have travelled.
+# Each program reads S. In `quadratic` it has no effect near the origin, so a change shows only once chains travel.
 PRELUDE = """
 import collections, dataclasses, functools, itertools, pathlib, sys, threading, time, types
 import numpy as np
 import rkhs_langevin as rl
 
-def pull(x, s):
+def quadratic(x, s):
     far = np.maximum(x - 4, 0)
     return ((x - 9) ** 2 + s * far**2).sum(1) / 2, x - 9 + s * far
 
@@ -30,21 +30,21 @@ def far_loss(scale):
         slope = staticmethod(lambda u, y: u - y + scale() * np.maximum(u - 4, 0))
     return Far()
 
-model = rl.Objective(lambda x: pull(x, 0))
+model = rl.Objective(lambda x: quadratic(x, 0))
 scheme = "explicit"
 """
 VISIBLE = {
     "partial scheme": "scheme = functools.partial(step, shift=S)",
     "closure scheme": "scheme = (lambda s: lambda *arguments: step(*arguments, s))(S)",
-    "default": "model = rl.Objective(lambda x, s=S: pull(x, s))",
-    "keyword default": "model = rl.Objective(lambda x, *, s=S: pull(x, s))",
-    "global of a helper": "def helper(x): return pull(x, S)\nmodel = rl.Objective(lambda x: helper(x))",
-    "helper's code": "exec(f'def helper(x): return pull(x, {S})')\nmodel = rl.Objective(lambda x: helper(x))",
+    "default": "model = rl.Objective(lambda x, s=S: quadratic(x, s))",
+    "keyword default": "model = rl.Objective(lambda x, *, s=S: quadratic(x, s))",
+    "global of a helper": "def helper(x): return quadratic(x, S)\nmodel = rl.Objective(lambda x: helper(x))",
+    "helper's code": "exec(f'def helper(x): return quadratic(x, {S})')\nmodel = rl.Objective(lambda x: helper(x))",
     "module": """
 mine = types.ModuleType("mine")
 mine.s = S
 mine.unused = time.time()
-model = rl.Objective(lambda x: pull(x, mine.s))
+model = rl.Objective(lambda x: quadratic(x, mine.s))
 """,
     "callable instance": """
 class Step:
@@ -56,7 +56,7 @@ scheme.shift = S
     "bound method": """
 class Energy:
     s = S
-    def value_and_grad(self, x): return pull(x, self.s)
+    def value_and_grad(self, x): return quadratic(x, self.s)
 model = Energy()
 """,
     "large array": """
@@ -72,12 +72,12 @@ model = rl.LinearModel(np.eye(2), [9, 9], Far(table))
     "model subclass": """
 class Mine(rl.Model):
     def __init__(self, s): self.s = s
-    def value_and_grad(self, x, rows=None): return pull(x, self.s)
+    def value_and_grad(self, x, rows=None): return quadratic(x, self.s)
 model = Mine(S)
 """,
     "built-in model's subclass": """
 class Mine(rl.LinearModel):
-    def grad(self, x, rows=None): return pull(x, self.s)[1]
+    def grad(self, x, rows=None): return quadratic(x, self.s)[1]
 model = Mine(np.eye(2), [9, 9])
 model.s = S
 scheme = step
@@ -93,19 +93,19 @@ import pandas, scipy.interpolate, scipy.sparse, scipy.stats
 line = scipy.interpolate.CubicSpline([0, 1], [S, S])
 others = scipy.stats.norm(1), pandas.DataFrame({"a": ["x"], "b": 1}), scipy.sparse.eye_array(2), threading.Lock()
 words = {"one", "two", "three", ("four", 5)}
-model = rl.Objective(lambda x: pull(x, line(0.5) * len(others) / len(words)))
+model = rl.Objective(lambda x: quadratic(x, line(0.5) * len(others) / len(words)))
 """,
     "pool of threads": """
 from concurrent.futures import ThreadPoolExecutor
 pool = ThreadPoolExecutor(1)
 pool.submit(int).result()
-model = rl.Objective(lambda x: pool.submit(pull, x, S).result())
+model = rl.Objective(lambda x: pool.submit(quadratic, x, S).result())
 """,
     "counter beside a setting": """
 state = {"calls": 0, "s": S}
 def energy(x):
     state["calls"] += 1
-    return pull(x, state["s"])
+    return quadratic(x, state["s"])
 model = rl.Objective(energy)
 """,
     "caches and a history": """
@@ -115,7 +115,7 @@ def strength(): return S
 def energy(x):
     times.append(time.time())
     next(ticks)
-    return seen.setdefault(x.tobytes(), pull(x, strength()))
+    return seen.setdefault(x.tobytes(), quadratic(x, strength()))
 model = rl.Objective(energy)
 """,
     "scheme that counts": """
@@ -128,13 +128,13 @@ def scheme(*arguments):
 }
 READ = "pathlib.Path('s.txt').write_text(str(S))\nread = lambda: float(pathlib.Path('s.txt').read_text())\n"
 HIDDEN = {
-    "objective reads a file": READ + "model = rl.Objective(lambda x: pull(x, read()))",
+    "objective reads a file": READ + "model = rl.Objective(lambda x: quadratic(x, read()))",
     "scheme reads a file": READ + "scheme = lambda *arguments: step(*arguments, read())",
     "gradient reads a file": READ
     + """
 class Mine(rl.Model):
-    def value_and_grad(self, x, rows=None): return pull(x, 0)
-    def grad(self, x, rows=None): return pull(x, read())[1]
+    def value_and_grad(self, x, rows=None): return quadratic(x, 0)
+    def grad(self, x, rows=None): return quadratic(x, read())[1]
 model = Mine()
 """,
     "loss reads a file": READ + "model = rl.LinearModel(np.eye(2), [9, 9], far_loss(read))",
@@ -241,7 +241,7 @@ def test_an_edit_counts_even_where_the_chains_have_not_yet_been():
 def energy(x):
     global called
     called = True
-    return pull(np.minimum(x, 100), 0) if called else None
+    return quadratic(np.minimum(x, 100), 0) if called else None
 model = rl.Objective(energy)
 """
     sample(load(program), "saved")
@@ -267,9 +267,8 @@ scheme = Averaged()
 
 
 def test_a_scheme_with_a_memory_is_neither_disturbed_nor_resumed_without_it():
-    np.testing.assert_array_equal(
-        sample(load(WITH_MEMORY), "saved", checkpoint_every=0), sample(load(WITH_MEMORY), None)
-    )
+    with_checkpoints = sample(load(WITH_MEMORY), "saved", checkpoint_every=0)
+    np.testing.assert_array_equal(with_checkpoints, sample(load(WITH_MEMORY), None))
     with pytest.warns(UserWarning, match="no longer takes the step"):
         extended = sample(load(WITH_MEMORY), "saved", draws=30)
     np.testing.assert_array_equal(extended, sample(load(WITH_MEMORY), None, draws=30))
@@ -287,7 +286,6 @@ def test_a_users_scheme_resumes_on_torch_with_batches_and_a_pilot(dtype, on_torc
     program = "scheme = step\nmodel = rl.LinearModel(np.eye(2).repeat(3, 0), np.arange(6), rl.losses.Poisson())"
     options = {"dtype": dtype, "batch_size": 2, "step_size": None, **on_torch}
     sample(load(program), "saved", **options)
-    np.testing.assert_array_equal(
-        sample(load(program), "saved", 30, **options), sample(load(program), None, 30, **options)
-    )
+    extended = sample(load(program), "saved", draws=30, **options)
+    np.testing.assert_array_equal(extended, sample(load(program), None, draws=30, **options))
     assert len(checkpoints(tmp_path)) == 1

@@ -1,22 +1,29 @@
-"""Checkpoints that only the run that wrote them can use."""
+"""Which checkpoint a run may resume. `storage.checkpoints` reads and writes the files."""
 
 import math
 import uuid
 import warnings
 from pathlib import Path
-from typing import Any
-
-import numpy as np
 
 from rkhs_langevin.errors import InputError
 from rkhs_langevin.inference.callback import Snapshot
-from rkhs_langevin.inference.fingerprints.fingerprint import Fingerprint, SchemeHasMemoryError, prefixed, section
-from rkhs_langevin.storage.checksums import DamagedFileError, append_checksum, verify_checksum
-from rkhs_langevin.storage.files import replacing
+from rkhs_langevin.inference.fingerprints.fingerprint import Fingerprint
+from rkhs_langevin.inference.fingerprints.scheme_steps import SchemeHasMemoryError
+from rkhs_langevin.storage.checkpoints import (
+    NamedArrays,
+    open_checkpoint,
+    section,
+    verified_progress,
+    with_numbers,
+    write_checkpoint,
+)
 
 
 class Checkpoints:
-    """The files of a folder that have one run's key. A run overwrites only a file that it began or resumed."""
+    """The files of a folder that have one run's key. A run overwrites only a file that it began or resumed.
+
+    `goal` is the furthest that the run may go, if it has such a limit.
+    """
 
     def __init__(self, folder: Path, fingerprint: Fingerprint, goal: int | None) -> None:
         self.fingerprint = fingerprint
@@ -24,33 +31,34 @@ class Checkpoints:
         self.path = folder / f"{fingerprint.key}-{uuid.uuid4().hex[:8]}.checkpoint"
 
     def write(self, done: int, snapshot: Snapshot) -> None:
-        arrays: dict[str, Any] = {"done": done}
-        arrays |= prefixed("run", snapshot)
-        arrays |= prefixed("fingerprint", self.fingerprint.record(snapshot))
-        with replacing(self.path) as partial:
-            with partial.open("wb") as file:
-                np.savez(file, **arrays)
-            append_checksum(partial)
+        """Save the run's state, with what will show whether a later run is the same one."""
+        write_checkpoint(self.path, done, {"run": snapshot, "fingerprint": self.fingerprint.record(snapshot)})
 
     def read(self) -> Snapshot | None:
-        """The furthest state that this run can continue from."""
-        if self.fingerprint.scheme:
-            self.fingerprint.scheme.latest = {}  # a pilot run's step is no part of this run
-        progress = {path: _progress(path) for path in self.path.parent.glob(f"{self.fingerprint.key}-*.checkpoint")}
-        within_goal = [path for path in progress if progress[path] <= self.goal]
+        """The furthest state that this run can continue from. Its file becomes this run's own."""
+        self.fingerprint.forget_pilot_run()
         refusals = []
-        for path in sorted(within_goal, key=progress.__getitem__, reverse=True):
-            with np.load(path) as archive:
-                if mismatch := self._mismatch(path, section("fingerprint", archive)):
-                    refusals.append(f"{path} is not resumed: {mismatch}")
-                    continue
-                self.path = path
-                return {name: array if array.ndim else array.item() for name, array in section("run", archive).items()}
+        for path in self._candidates():
+            with open_checkpoint(path) as arrays:
+                record = section("fingerprint", arrays)
+                mismatch = self._mismatch(path, record)
+                if mismatch is None:
+                    self.fingerprint.adopt(record)
+                    self.path = path
+                    return with_numbers(section("run", arrays))
+            refusals.append(f"{path} is not resumed: {mismatch}")
         if refusals:
             warnings.warn(f"{refusals[0]}. This run starts afresh, with a checkpoint of its own.", stacklevel=2)
         return None
 
-    def _mismatch(self, path: Path, record: dict[str, np.ndarray]) -> str | None:
+    def _candidates(self) -> list[Path]:
+        """The files with this run's key that are not past its goal, the furthest first."""
+        paths = self.path.parent.glob(f"{self.fingerprint.key}-*.checkpoint")
+        progress = {path: verified_progress(path) for path in paths}
+        within_goal = [path for path, done in progress.items() if done <= self.goal]
+        return sorted(within_goal, key=lambda path: progress[path], reverse=True)
+
+    def _mismatch(self, path: Path, record: NamedArrays) -> str | None:
         try:
             return self.fingerprint.mismatch(record)
         except SchemeHasMemoryError as error:
@@ -58,14 +66,3 @@ class Checkpoints:
                 f"{path} cannot be resumed: the scheme no longer takes the step that it took then, and it keeps "
                 f"state between steps ({error}), which a checkpoint does not hold. Delete the file to start over"
             ) from None
-
-
-def _progress(path: Path) -> int:
-    try:
-        intact = verify_checksum(path)
-    except DamagedFileError:
-        intact = False
-    if not intact:
-        raise DamagedFileError(f"{path} is damaged: delete it to start over")
-    with np.load(path) as archive:
-        return int(archive["done"])

@@ -4,14 +4,15 @@ It covers every byte, and is checked before any parser sees the file: HDF5 can c
 """
 
 import hashlib
+import os
 from pathlib import Path
 from typing import BinaryIO
 
 from rkhs_langevin.errors import InputError
 from rkhs_langevin.storage.files import PathLike
 
-MARKER = b"\nrkhs-langevin sha256 "
-LINE_LENGTH = len(MARKER) + 64 + 1  # the digest in hexadecimal, and a newline
+CHECKSUM_MARKER = b"\nrkhs-langevin sha256 "
+CHECKSUM_LINE_BYTES = len(CHECKSUM_MARKER) + 64 + 1  # the digest in hexadecimal, and a newline
 BLOCK_BYTES = 2**20  # read at a time, so that a large file takes no memory
 
 
@@ -20,6 +21,7 @@ class DamagedFileError(InputError):
 
 
 def append_checksum(path: Path) -> None:
+    """Close a finished file with the checksum of all that it holds."""
     with path.open("r+b") as file:
         file.write(_checksum_line(file, path.stat().st_size))
 
@@ -27,10 +29,11 @@ def append_checksum(path: Path) -> None:
 def verify_checksum(path: PathLike) -> bool:
     """Whether the file has a checksum. If it has one that its bytes do not match, this raises an error."""
     with open(path, "rb") as file:
-        length = max(0, file.seek(0, 2) - LINE_LENGTH)
+        size = file.seek(0, os.SEEK_END)
+        length = max(0, size - CHECKSUM_LINE_BYTES)
         file.seek(length)
         line = file.read()
-        if not line.startswith(MARKER):
+        if not line.startswith(CHECKSUM_MARKER):
             return False
         file.seek(0)
         if line != _checksum_line(file, length):
@@ -39,7 +42,8 @@ def verify_checksum(path: PathLike) -> bool:
 
 
 def _checksum_line(file: BinaryIO, length: int) -> bytes:
+    """The line for the file's next `length` bytes, which this reads."""
     digest = hashlib.sha256()
     for start in range(0, length, BLOCK_BYTES):
         digest.update(file.read(min(BLOCK_BYTES, length - start)))
-    return MARKER + digest.hexdigest().encode() + b"\n"
+    return CHECKSUM_MARKER + digest.hexdigest().encode() + b"\n"

@@ -10,6 +10,7 @@ from pathlib import Path
 from rkhs_langevin.errors import InputError
 
 PathLike = str | os.PathLike[str]
+KEPT_OF_NAME = 100  # characters in a partial file's name, which must fit where the file's own name only just does
 
 
 @contextmanager
@@ -22,7 +23,7 @@ def replacing(path: PathLike) -> Iterator[Path]:
     if os.path.lexists(target) and not target.is_file():
         raise InputError(f"{path} is not a regular file, so it cannot be written")
     target.parent.mkdir(parents=True, exist_ok=True)
-    partial = target.with_name(f".{target.name[:100]}.{uuid.uuid4().hex[:8]}.partial")
+    partial = target.with_name(f".{target.name[:KEPT_OF_NAME]}.{uuid.uuid4().hex[:8]}.partial")
     try:
         if target.exists():
             partial.touch(mode=0o600)  # the old file may be private, so nobody else may read the new one yet
@@ -37,6 +38,7 @@ def replacing(path: PathLike) -> Iterator[Path]:
 
 
 def write_text(path: PathLike, text: str) -> None:
+    """Write UTF-8 text, whole or not at all."""
     with replacing(path) as partial:
         partial.write_text(text, encoding="utf-8")
 

@@ -2,57 +2,71 @@
 
 from collections import deque
 from collections.abc import Callable, Collection
+from typing import NamedTuple
 
-from rkhs_langevin.inference.fingerprints.functions import IMPORTED, Parts
+from rkhs_langevin.inference.fingerprints.functions import IMPORT_PREFIX, Parts
 from rkhs_langevin.inference.fingerprints.labels import digest
 from rkhs_langevin.inference.fingerprints.objects import describe
 
-Digests = dict[str, str]
-SEPARATOR = " → "
-MAX_DEPTH = 64  # references in a row; further than any chain of helpers, and it ends a long linked list
-MAX_NAME_LENGTH = 80  # a cache's key can be a whole array's bytes
-MAX_NAMED = 256  # parts of one object; more share one path, so that a large cache keeps a checkpoint small
+PathDigests = dict[str, str]
+PATH_SEPARATOR = " → "
+MAX_REFERENCE_DEPTH = 64  # further than any chain of calls, and it ends a long linked list
+MAX_PART_NAME_LENGTH = 80  # a cache's key can be a whole array's bytes
+MAX_NAMED_PARTS = 256  # of one object; more share one path, so that a large cache keeps a checkpoint small
 
 
-def dependencies(roots: Parts, enters: Callable[[str, object], bool] = lambda path, value: True) -> Digests:
-    """`enters` may keep the walk out of an object. Breadth first, so a path is the shortest that there is."""
-    digests: Digests = {}
-    # The objects are held too, so that a temporary one cannot pass its id to another.
-    first_met: dict[int, tuple[object, str, str]] = {}
+class _Visited(NamedTuple):
+    value: object  # held, so that a temporary object cannot pass its id to another
+    reference: str  # stands for it wherever it is met again
+
+
+def dependencies(roots: Parts, enters: Callable[[str, object], bool] = lambda path, value: True) -> PathDigests:
+    """Walk breadth first, so that a path is the shortest that there is. `enters` may keep the walk out of an object."""
+    digests: PathDigests = {}
+    visited: dict[int, _Visited] = {}
     pending = deque((name, value, 0) for name, value in roots.items())
 
     def note(path: str, label: str) -> None:
-        digests[path] = digest(digests.get(path, "") + label)
+        digests[path] = digest(digests.get(path, "") + label)  # several objects may share a path
 
     while pending:
         path, value, depth = pending.popleft()
-        if depth > MAX_DEPTH or not enters(path, value):
+        if depth > MAX_REFERENCE_DEPTH or not enters(path, value):
             continue
-        if id(value) in first_met:
-            _, label, first_path = first_met[id(value)]
-            note(path, label + first_path)
+        if id(value) in visited:
+            note(path, visited[id(value)].reference)
             continue
         label, parts = describe(value)
         names = sorted(parts, key=str)
-        label = digest(label + repr([name for name in names if not str(name).startswith(IMPORTED)]))
+        label = _with_part_names(label, names)
         note(path, label)
         if not isinstance(value, tuple):  # Python shares equal tuples as it sees fit
-            first_met[id(value)] = (value, label, path if parts else "")
+            visited[id(value)] = _Visited(value, label + path if parts else label)
         for name in names:
-            step = _shortened(str(name)) if len(names) <= MAX_NAMED else f"one of {len(names)} items"
-            pending.append((f"{path}{SEPARATOR}{step}", parts[name], depth + 1))
+            pending.append((_path_of_part(path, str(name), len(names)), parts[name], depth + 1))
     return digests
 
 
-def _shortened(name: str) -> str:
-    return name if len(name) <= MAX_NAME_LENGTH else digest(name)
-
-
-def changed_paths(before: Digests, after: Digests) -> set[str]:
+def changed_paths(before: PathDigests, after: PathDigests) -> set[str]:
     """Paths of both with another value. One that comes or goes also changes its parent, which lists its parts."""
     return {path for path in before.keys() & after.keys() if before[path] != after[path]}
 
 
 def lies_under(path: str, ancestors: Collection[str]) -> bool:
-    steps = path.split(SEPARATOR)
-    return any(SEPARATOR.join(steps[:count]) in ancestors for count in range(1, len(steps)))
+    """Whether the path leads through one of `ancestors`."""
+    names = path.split(PATH_SEPARATOR)
+    return any(PATH_SEPARATOR.join(names[:count]) in ancestors for count in range(1, len(names)))
+
+
+def _with_part_names(label: str, names: list[str]) -> str:
+    """A module that a function imports is left out, since it is a part only once something has imported it."""
+    lasting = [name for name in names if not str(name).startswith(IMPORT_PREFIX)]
+    return digest(label + repr(lasting))
+
+
+def _path_of_part(parent: str, name: str, part_count: int) -> str:
+    if part_count > MAX_NAMED_PARTS:
+        name = f"one of {part_count} items"
+    elif len(name) > MAX_PART_NAME_LENGTH:
+        name = digest(name)
+    return parent + PATH_SEPARATOR + name

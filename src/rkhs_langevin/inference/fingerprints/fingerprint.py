@@ -1,43 +1,39 @@
-"""A run's identity, in three layers.
+"""A run's identity, in the three layers that this folder's docstring describes."""
 
-1. The key hashes the settings, the data and this package's code. It names the checkpoint.
-2. The user's functions and objects are followed to all that they refer to. What the run itself changes there,
-   such as a counter or a cache, is state and not a setting, and is left out.
-3. What cannot be seen that way, such as a file that a function reads, shows in the answers that they give.
-"""
-
-import copy
-import json
 import sys
-from collections.abc import Mapping
-from contextlib import suppress
 
 import numpy as np
 
 from rkhs_langevin._version import __version__
 from rkhs_langevin.backends.base import Backend
 from rkhs_langevin.backends.cpu.compiler import source_digest
-from rkhs_langevin.errors import InputError
 from rkhs_langevin.inference.callback import Snapshot
-from rkhs_langevin.inference.fingerprints import answers
-from rkhs_langevin.inference.fingerprints.answers import Arrays
-from rkhs_langevin.inference.fingerprints.dependencies import changed_paths, dependencies, lies_under
+from rkhs_langevin.inference.fingerprints.answers import ask_model, fixed_points, model_answers_alike, visited_points
+from rkhs_langevin.inference.fingerprints.dependencies import PathDigests, dependencies
 from rkhs_langevin.inference.fingerprints.functions import Parts
-from rkhs_langevin.inference.fingerprints.labels import digest, is_plain
-from rkhs_langevin.inference.fingerprints.objects import origin_of
-from rkhs_langevin.inference.fingerprints.origins import Origin
-from rkhs_langevin.inference.langevin.schemes import Scheme, StepFunction
+from rkhs_langevin.inference.fingerprints.labels import digest, is_plain, qualified_name
+from rkhs_langevin.inference.fingerprints.origins import Origin, origin_of
+from rkhs_langevin.inference.fingerprints.scheme_steps import RecordedScheme, scheme_steps_alike
+from rkhs_langevin.inference.fingerprints.user_objects import UserObjects
+from rkhs_langevin.inference.langevin.schemes import Scheme
 from rkhs_langevin.models.problem import Problem
+from rkhs_langevin.storage.checkpoints import NamedArrays, join_sections, section
 
 
 class Fingerprint:
+    """Names a run's checkpoints, and says whether one of that name was written by the same run.
+
+    Attributes:
+        key: The digest of all that is not the user's code.
+        scheme: What the run must call in place of a user's scheme; None if it has a built-in one.
+    """
+
     def __init__(self, problem: Problem, backend: Backend, settings: object, scheme: object = None) -> None:
         self.problem = problem
         self.backend = backend
-        self.users_objects: Parts = {}
-        self.scheme: answers.RecordedScheme | None = None
+        self.scheme: RecordedScheme | None = None
         if callable(scheme) and not isinstance(scheme, Scheme):
-            self.scheme = answers.RecordedScheme(scheme, backend)
+            self.scheme = RecordedScheme(scheme, backend)
         roots: Parts = {
             "code": (__version__, source_digest(), sys.version_info[:2]),
             "settings": [settings, backend.identity()],
@@ -45,85 +41,63 @@ class Fingerprint:
             "model": problem.model,
             "scheme": scheme,
         }
-        ours = dependencies(roots, self._belongs_in_key)
-        names = [getattr(value, "__qualname__", type(value).__qualname__) for value in self.users_objects.values()]
-        self.key = digest(repr((ours, names)))
-        self.asks_model = any(path.startswith("model") for path in self.users_objects)
+        digests, set_aside = _walk_up_to_user_objects(roots)
+        names = [qualified_name(value) for value in set_aside.values()]
+        self.key = digest(repr((digests, names)))
+        self.user_objects = UserObjects(set_aside)
+        self.has_user_model = any(path.startswith("model") for path in set_aside)
+        if self.has_user_model:
+            ask_model(problem, fixed_points(problem))  # brings on its imports and caches
+            self.user_objects.start_from_now()
 
-        # What differs after one call of the model is state.
-        untouched = dependencies(self.users_objects)
-        self.digests = untouched
-        if self.asks_model:
-            answers.ask_model(problem, answers.fixed_points(problem))  # brings on its imports and caches
-            self.digests = dependencies(self.users_objects)
-        self.state_paths = changed_paths(untouched, self.digests)
-        for path in self.digests.keys() - untouched.keys():
-            if lies_under(path, self.state_paths):
-                del self.digests[path]
-
-    def _belongs_in_key(self, path: str, value: object) -> bool:
-        """Data and this package's objects do. Anything else is set aside as the user's."""
-        if is_plain(value) or type(value) in (dict, list, tuple) or origin_of(value) is Origin.PACKAGE:
-            return True
-        if isinstance(value, np.ndarray | np.generic):
-            return True
-        name = f"{path} ({len(self.users_objects)})" if path in self.users_objects else path
-        self.users_objects[name] = value
-        return False
-
-    def record(self, snapshot: Snapshot) -> Arrays:
+    def record(self, snapshot: Snapshot) -> NamedArrays:
         """What a checkpoint keeps for `mismatch`."""
-        record: Arrays = {}
-        if self.asks_model:
-            visited = answers.visited_points(snapshot)
-            points = np.concatenate([answers.fixed_points(self.problem), visited])
-            record |= prefixed("model", answers.ask_model(self.problem, points))
+        sections = {}
+        if self.has_user_model:
+            points = np.concatenate([fixed_points(self.problem), visited_points(snapshot)])
+            sections["model"] = ask_model(self.problem, points)
         if self.scheme:
-            record |= prefixed("scheme", self.scheme.latest_step())
-        self.state_paths |= changed_paths(self.digests, dependencies(self.users_objects))
-        references = json.dumps({"digests": self.digests, "state": sorted(self.state_paths)})
-        return {**record, "references": np.array(references.encode())}
+            sections["scheme"] = self.scheme.latest_step()
+        return {**join_sections(sections), "references": self.user_objects.record()}
 
-    def mismatch(self, record: Mapping[str, np.ndarray]) -> str | None:
-        """How the user's code differs from that of a checkpoint with the same key. If in no way, it is adopted."""
-        references = json.loads(record["references"].item())
-        state_paths = set(references["state"])
-        if changed := changed_paths(references["digests"], self.digests) - state_paths:
+    def mismatch(self, record: NamedArrays) -> str | None:
+        """How the user's code differs from that of a checkpoint with the same key; None if in no way."""
+        changed = self.user_objects.changed_since(record["references"])
+        if changed:
             return f"{min(changed, key=len)} has changed"
-        if self.asks_model and not answers.model_answers_alike(self.problem, section("model", record)):
+        if self.has_user_model and not model_answers_alike(self.problem, section("model", record)):
             return "the model no longer gives the values that it gave then"
-        if self.scheme:
-            step = section("scheme", record)
-            if step and not self._steps_alike(self.scheme.scheme, step):
-                return "the scheme no longer takes the step that it took then"
-            self.scheme.latest = dict(step)
-        self.state_paths |= state_paths
+        step = section("scheme", record)
+        if self.scheme and step and not scheme_steps_alike(self.scheme.scheme, self.backend, step):
+            return "the scheme no longer takes the step that it took then"
         return None
 
-    def _steps_alike(self, scheme: StepFunction, step: Arrays) -> bool:
-        """Tries a copy first, so that a scheme with a memory is left fit to start afresh."""
-        before = dependencies({"scheme": scheme})
-        trial = scheme
-        with suppress(Exception):  # it holds a lock or an open file
-            trial = copy.deepcopy(scheme)
-        if answers.scheme_steps_alike(trial, self.backend, step):
-            if trial is not scheme:
-                answers.scheme_steps_alike(scheme, self.backend, step)  # fills its caches, as the first run did
+    def adopt(self, record: NamedArrays) -> None:
+        """Carry what the record of a resumed checkpoint knows into this run's own records."""
+        self.user_objects.adopt(record["references"])
+        if self.scheme:
+            self.scheme.latest = dict(section("scheme", record))
+
+    def forget_pilot_run(self) -> None:
+        """Drop any step that the scheme has taken so far, which is no part of this run."""
+        if self.scheme:
+            self.scheme.latest = {}
+
+
+def _walk_up_to_user_objects(roots: Parts) -> tuple[PathDigests, Parts]:
+    """Digests of the data and of this package's objects; and, by path, all else, which counts as the user's."""
+    set_aside: Parts = {}
+
+    def enters(path: str, value: object) -> bool:
+        if _is_data(value) or origin_of(value) is Origin.PACKAGE:
             return True
-        if touched := changed_paths(before, dependencies({"scheme": scheme})):
-            raise SchemeHasMemoryError(min(touched, key=len))
+        if path in set_aside:  # the items of a large container share a path
+            path = f"{path} ({len(set_aside)})"
+        set_aside[path] = value
         return False
 
-
-class SchemeHasMemoryError(InputError):
-    """A scheme failed to repeat its step, and trying has changed it. The argument is the path that changed."""
+    return dependencies(roots, enters), set_aside
 
 
-def prefixed(prefix: str, arrays: Mapping[str, np.ndarray]) -> Arrays:
-    return {f"{prefix}.{name}": array for name, array in arrays.items()}
-
-
-def section(prefix: str, arrays: Mapping[str, np.ndarray]) -> Arrays:
-    """The inverse of `prefixed`."""
-    start = f"{prefix}."
-    return {name.removeprefix(start): arrays[name] for name in arrays if name.startswith(start)}
+def _is_data(value: object) -> bool:
+    return is_plain(value) or type(value) in (dict, list, tuple) or isinstance(value, np.ndarray | np.generic)

@@ -1,18 +1,17 @@
 """Text that describes one object, without what it refers to, and is the same in every process."""
 
 import hashlib
-import sys
-from collections.abc import Mapping
 from enum import Enum
 from pathlib import PurePath
 from types import CodeType, EllipsisType, NoneType
 
 import numpy as np
 
-from rkhs_langevin.inference.fingerprints.origins import Origin, origin_of_module
+from rkhs_langevin.inference.fingerprints.origins import Origin, module_attribute, origin_of_module
 
 PLAIN_TYPES = (NoneType, EllipsisType, bool, int, float, complex, str, bytes, range, slice)
-ARRAY_BLOCK = 2**18  # numbers hashed at a time, so that a large array is never copied whole
+HASHED_AT_ONCE = 2**18  # numbers, so that a large array is never copied whole
+DIGEST_LENGTH = 24  # hexadecimal digits: short enough for a file's name, and too many to match by chance
 
 
 def is_plain(value: object) -> bool:
@@ -23,12 +22,15 @@ def is_plain(value: object) -> bool:
 
 
 def digest(text: str) -> str:
-    return hashlib.sha256(text.encode(errors="backslashreplace")).hexdigest()[:24]
+    """A short hash."""
+    return hashlib.sha256(text.encode(errors="backslashreplace")).hexdigest()[:DIGEST_LENGTH]
 
 
 def array_label(array: np.ndarray) -> str:
+    """Its dtype, its shape and a hash of its values, however they lie in memory."""
     hasher = hashlib.sha256()
-    for block in np.nditer(array, ["external_loop", "buffered", "zerosize_ok"], order="C", buffersize=ARRAY_BLOCK):
+    blocks = np.nditer(array, ["external_loop", "buffered", "zerosize_ok"], order="C", buffersize=HASHED_AT_ONCE)
+    for block in blocks:
         hasher.update(np.asarray(block).tobytes())
     return f"{array.dtype} {array.shape} {hasher.hexdigest()}"
 
@@ -52,8 +54,13 @@ def name_label(module: str, name: str) -> str:
     """A library's class or function by its name and version. The user's by its name alone: scripts get renamed."""
     if origin_of_module(module) is Origin.USER:
         return name
-    package: Mapping[str, object] = getattr(sys.modules.get(module.partition(".")[0]), "__dict__", {})
-    return f"{module}.{name} {package.get('__version__')}"
+    version = module_attribute(module.partition(".")[0], "__version__")
+    return f"{module}.{name} {version}"
+
+
+def qualified_name(value: object) -> str:
+    """The name of a function or class, or else of the object's class."""
+    return str(getattr(value, "__qualname__", type(value).__qualname__))
 
 
 def sorting_label(item: object) -> str:
@@ -65,5 +72,5 @@ def sorting_label(item: object) -> str:
     if isinstance(item, frozenset):
         return repr(sorted(map(sorting_label, item)))
     if callable(item):
-        return str(getattr(item, "__qualname__", type(item).__qualname__))
+        return qualified_name(item)
     return repr([value for value in getattr(item, "__dict__", {}).values() if is_plain(value)])

@@ -6,15 +6,26 @@ import sysconfig
 from enum import Enum, auto
 from functools import cache
 from pathlib import Path
+from types import FunctionType
 
 PACKAGE = Path(__file__).resolve().parents[2]
 STANDARD_LIBRARY = Path(sysconfig.get_path("stdlib")).resolve()
 
 
 class Origin(Enum):
+    """Where code comes from. Only the user's is read; the rest is known by its version or digest."""
+
     PACKAGE = auto()
     LIBRARY = auto()  # Python's own, or installed
     USER = auto()
+
+
+def origin_of(value: object) -> Origin:
+    """Of a function's code, of a class, or of any other object's class."""
+    if isinstance(value, FunctionType):
+        return origin_of_file(value.__code__.co_filename)
+    cls = value if isinstance(value, type) else type(value)
+    return origin_of_module(cls.__module__)
 
 
 @cache
@@ -31,10 +42,16 @@ def origin_of_file(file: str) -> Origin:
 
 
 def origin_of_module(name: str) -> Origin:
+    """That of its file. A module without one is the user's, unless it is built into Python."""
     top = name.partition(".")[0]
     for candidate in (name, top):  # a compiled library's inner modules have no files of their own
-        module = sys.modules.get(candidate)
-        # Through __dict__, since a module's __getattr__ may answer to any name.
-        if module is not None and isinstance(file := getattr(module, "__dict__", {}).get("__file__"), str):
+        file = module_attribute(candidate, "__file__")
+        if isinstance(file, str):
             return origin_of_file(file)
     return Origin.LIBRARY if top in sys.stdlib_module_names else Origin.USER
+
+
+def module_attribute(module: str, name: str) -> object:
+    """None if the module lacks it, or is not imported."""
+    # Through __dict__, since a module's __getattr__ may answer to any name.
+    return getattr(sys.modules.get(module), "__dict__", {}).get(name)
