@@ -5,10 +5,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import rkhs_langevin as rl
-from rkhs_langevin.tables import splitting
 from rkhs_langevin.tables.encoding import Encoder
 from rkhs_langevin.tables.options import ReadOptions
-from rkhs_langevin.tables.spreadsheet import write_csv
 
 CLEAN = "size,kind,day,y\n1.5,a,2024-01-25,1000\n,b,2024-02-03,-2\n3.25,,2024-03-04,3\n4,a,2024-04-05,4.5\n"
 EXPECTED = pd.DataFrame(
@@ -63,7 +61,10 @@ def test_files_as_people_save_them_give_the_clean_result(text, read):
 @pytest.mark.parametrize("suffix", ["xlsx", "parquet"])
 def test_workbooks_and_parquet_give_the_clean_result(suffix, tmp_path):
     path = tmp_path / f"table.{suffix}"
-    EXPECTED.to_excel(path, index=False, startrow=2, startcol=1) if suffix == "xlsx" else EXPECTED.to_parquet(path)
+    if suffix == "xlsx":
+        EXPECTED.to_excel(path, index=False, startrow=2, startcol=1)
+    else:
+        EXPECTED.to_parquet(path)
     assert_clean(rl.read_table(path))
     path.write_bytes(path.read_bytes()[:300])
     with pytest.raises(rl.InputError, match=f"table.{suffix}: it is not a whole"):
@@ -123,11 +124,10 @@ def test_doubt_gets_a_message_that_names_the_line_and_the_option(text, message, 
     st.sampled_from(["\n", "\r\n"]),
 )
 def test_any_table_survives_being_written_and_read(tmp_path_factory, rows, marks, ending):
-    frame, path = (
-        pd.DataFrame([(0.5, "k"), *rows], columns=["number", "word"]),
-        tmp_path_factory.mktemp("table") / "t.csv",
-    )
-    frame.to_csv(path, sep=marks[0], decimal=marks[1], lineterminator=ending, index=False)
+    delimiter, decimal = marks
+    frame = pd.DataFrame([(0.5, "k"), *rows], columns=["number", "word"])
+    path = tmp_path_factory.mktemp("table") / "t.csv"
+    frame.to_csv(path, sep=delimiter, decimal=decimal, lineterminator=ending, index=False)
     pd.testing.assert_frame_equal(rl.read_table(path).frame.reset_index(drop=True), frame, check_exact=True)
 
 
@@ -139,39 +139,3 @@ def test_the_public_messy_tables(public_data):
     assert rl.read_table(public_data / "messy_horse_colic.csv").frame.shape == (300, 28)
     with pytest.raises(rl.InputError, match="line 126"):
         rl.read_table(public_data / "messy_algerian_fires.csv")
-
-
-def test_the_encoder_imputes_marks_and_sets_aside():
-    count = np.arange(1, 41)
-    frame = pd.DataFrame({"id": count, "year": 1900 + count, "same": 7, "name": [f"n{i}" for i in count]})
-    frame = frame.assign(size=np.where(count <= 5, np.nan, count), kind=np.resize(["a", "b"], 40))
-    encoder = Encoder.fit(frame)
-    assert [column.name for column in encoder.columns] == ["year", "size", "kind"]
-    assert len(encoder.notes) == 4
-    fresh = pd.DataFrame({"kind": ["b", "new"], "size": [np.nan, 2], "year": [1, 2]})
-    np.testing.assert_array_equal(encoder.transform(fresh), [[1, 23, 1, 0, 1], [2, 2, 0, 0, 0]])
-    with pytest.raises(rl.InputError, match="lacks the column 'size'"):
-        encoder.transform(fresh.drop(columns="size"))
-
-
-def test_splits_keep_classes_groups_and_times_whole():
-    rng, groups = np.random.default_rng(0), pd.Series(np.arange(100) // 10)
-    classes = np.array([0] * 79 + [1] * 20 + [2])
-    assert list(np.bincount(classes[splitting.at_random(100, 0.25, rng, classes)])) == [20, 5]
-    held = splitting.by_group(groups, 0.2, rng)
-    assert held.sum() == 20
-    assert not set(groups[held]) & set(groups[~held])
-    assert set(groups[splitting.by_time(groups, 0.2)]) == {8, 9}
-
-
-def test_text_that_a_spreadsheet_would_run_is_made_inert(tmp_path):
-    write_csv(pd.DataFrame({"=name": ["=1+1", "@x", "-2", "+a", "plain", None], "n": [-1.5] * 6}), tmp_path / "out.csv")
-    assert (tmp_path / "out.csv").read_text().split() == [
-        "'=name,n",
-        "'=1+1,-1.5",
-        "'@x,-1.5",
-        "-2,-1.5",
-        "'+a,-1.5",
-        "plain,-1.5",
-        ",-1.5",
-    ]

@@ -8,7 +8,15 @@ from collections.abc import Iterable, Sequence
 import numpy as np
 import pandas as pd
 
-TRUTH = dict.fromkeys(["true", "yes", "t", "y", "1"], "1") | dict.fromkeys(["false", "no", "f", "n", "0"], "0")
+from rkhs_langevin.tables.cells import MISSING, TextColumn
+from rkhs_langevin.tables.options import option
+
+TRUTH_DIGITS = {
+    **dict.fromkeys(["true", "yes", "t", "y", "1"], "1"),
+    **dict.fromkeys(["false", "no", "f", "n", "0"], "0"),
+}
+NEVER_MISSING = {"Na", "Nan", "Nat", "NAT", "nat"}  # sodium, people and so on: no program writes a missing value so
+MOST_RESPELLED = 1000  # distinct labels; more are ids or free text, whose spelling is of no use
 SHORTEST_WORD = 3  # letters; in shorter labels case tells things apart, as in Co and CO, or Aa and AA
 
 
@@ -25,14 +33,22 @@ def as_text(values: pd.Series) -> pd.Series:
     return text.mask(text.str.lower().isin(["true", "false"]), text.str.capitalize())
 
 
+def truth_as_digits(cells: pd.Series) -> pd.Series:
+    """1 and 0 in place of a column of true and false, or yes and no. Any other column is left as it is."""
+    lower = cells.str.lower()
+    if lower.isin(["true", "false", "yes", "no"]).all():
+        return lower.map(TRUTH_DIGITS).astype("str")
+    return cells
+
+
 def positions_among(values: pd.Series, levels: Sequence[str]) -> np.ndarray:
     """Each value's position in `levels`, or −1. Another spelling counts where it fits just one level."""
     codes, distinct = pd.factorize(as_text(values))
-    level_keys = [_key(level) for level in levels]
-    value_keys = [_key(value) for value in distinct]
+    level_keys = [_spelling_key(level) for level in levels]
+    value_keys = [_spelling_key(value) for value in distinct]
     if _are_truth_values(level_keys):
-        level_keys = [TRUTH[key] for key in level_keys]
-        value_keys = [TRUTH.get(key, key) for key in value_keys]
+        level_keys = [TRUTH_DIGITS[key] for key in level_keys]
+        value_keys = [TRUTH_DIGITS.get(key, key) for key in value_keys]
     uses = Counter(level_keys)
     by_key = {key: position for position, key in enumerate(level_keys) if uses[key] == 1}
     exact = {level: position for position, level in enumerate(levels)}
@@ -40,23 +56,59 @@ def positions_among(values: pd.Series, levels: Sequence[str]) -> np.ndarray:
     return np.array([*found, -1])[codes]  # the code of a missing value is −1
 
 
-def respellings(counts: pd.Series) -> dict[str, str]:
-    """From the rarer spellings of each category to its commonest. `counts` is by label, in falling order."""
-    keys = {label: _key(label) for label in counts.index}
-    if _are_truth_values(keys.values()) and max(map(len, keys.values())) > 1:
-        keys = {label: TRUTH[key] for label, key in keys.items()}
-    else:
-        keys = {label: key for label, key in keys.items() if _case_is_incidental(key)}
-        uses = Counter(keys.values())
-        if any(uses[key] > 1 and not _has_ordinary_case(label) for label, key in keys.items()):
-            return {}  # case is meant in this column, as in the genotypes AaBb and AABB
-        spellings = {unicodedata.normalize("NFKC", label) for label in counts.index}
-        if len(spellings) > 1 and len(set(map(_key, spellings))) == 1:
-            return {}  # case is all that varies
+def meant_words(column: TextColumn, as_written: bool, notes: list[str]) -> list[str]:
+    """The labels that are meant, though elsewhere they stand for a missing value."""
+    distinct = column.filled.drop_duplicates()
+    markers = list(distinct[distinct.str.lower().isin(MISSING)])
+    if as_written:
+        return [word for word in markers if word.isalpha()]
+    words = [word for word in markers if word in NEVER_MISSING]
+    if "NA" in markers and _mostly_two_capitals(column.values):
+        words.append("NA")  # Namibia or North America, among codes like it
+        notes.append(f"Read NA as a code in column {distinct.name!r}; if it is none, give {option('missing')} NA.")
+    return words
+
+
+def without_markers(labels: pd.Series, meant: list[str]) -> pd.Series:
+    """The labels that are no common word for a missing value, or are `meant` all the same."""
+    return labels[labels.isin(meant) | ~labels.str.lower().isin(MISSING)]
+
+
+def in_one_spelling(labels: pd.Series, notes: list[str]) -> pd.Series:
+    """The labels, each in the commonest spelling of its category."""
+    counts = labels.value_counts()  # in falling order
+    if len(counts) > MOST_RESPELLED:
+        return labels
     commonest: dict[str, str] = {}
-    for label, key in keys.items():
+    changes = {}
+    for label, key in _joinable_keys(list(counts.index)).items():
         commonest.setdefault(key, label)
-    return {label: commonest[key] for label, key in keys.items() if commonest[key] != label}
+        if commonest[key] != label:
+            changes[label] = commonest[key]
+    if not changes:
+        return labels
+    rare, common = next(iter(changes.items()))
+    notes.append(f"Joined spellings in column {labels.name!r}, such as {rare!r} with {common!r}.")
+    return labels.replace(changes)
+
+
+def _joinable_keys(labels: list[str]) -> dict[str, str]:
+    """For each label that may be joined with others, a key that those share."""
+    keys = {label: _spelling_key(label) for label in labels}
+    if _are_truth_values(keys.values()) and any(len(key) > 1 for key in keys.values()):
+        return {label: TRUTH_DIGITS[key] for label, key in keys.items()}
+    keys = {label: key for label, key in keys.items() if _case_is_incidental(key)}
+    uses = Counter(keys.values())
+    if any(uses[key] > 1 and not _has_ordinary_case(label) for label, key in keys.items()):
+        return {}  # case is meant in this column, as in the genotypes AaBb and AABB
+    spellings = {unicodedata.normalize("NFKC", label) for label in labels}
+    if len(spellings) > 1 and len(set(map(_spelling_key, spellings))) == 1:
+        return {}  # case is all that varies
+    return keys
+
+
+def _mostly_two_capitals(labels: pd.Series) -> bool:
+    return bool(labels.drop_duplicates().str.fullmatch("[A-Z]{2}").mean() > 1 / 2)
 
 
 def _case_is_incidental(key: str) -> bool:
@@ -77,7 +129,8 @@ def _label(value: object) -> str:
     return str(value).strip()
 
 
-def _key(label: str) -> str:
+def _spelling_key(label: str) -> str:
+    """What the spellings of one label have in common."""
     folded = unicodedata.normalize("NFKC", label).casefold()
     if re.fullmatch(r"0\d{4,}", folded):
         return str(int(folded))  # a spreadsheet saves the postal code 02134 as 2134
@@ -88,4 +141,4 @@ def _are_truth_values(keys: Iterable[str]) -> bool:
     """Whether all are words for yes and no. Single letters are so only in their pairs: F beside N is no answer."""
     words = set(keys)
     letters = {word for word in words if word in ("t", "f", "y", "n")}
-    return bool(words) and words <= set(TRUTH) and (letters <= {"t", "f"} or letters <= {"y", "n"})
+    return bool(words) and words <= set(TRUTH_DIGITS) and (letters <= {"t", "f"} or letters <= {"y", "n"})

@@ -1,22 +1,56 @@
-"""What the parsers of text cells share: which cells are missing, and how a message points at one."""
+"""Which cells of a column are missing, and which hold values."""
 
 import math
 import re
 from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Self
 
 import numpy as np
 import pandas as pd
 
+from rkhs_langevin.errors import InputError
+from rkhs_langevin.tables.numbers import PLAIN_NUMBER, with_ascii_digits
+
 MISSING = {"", "na", "n/a", "n.a.", "#n/a", "<na>", "nan", "nat", "null", "?"}  # in lower case
 MISSING_NUMBER = {"-", "--", "–", "—", ".", "none", "missing"}  # as categories, these may be meant
 UNSAVED_FORMULA = "#UNSAVED FORMULA"  # stands in for a workbook's cell that was never calculated
-
 FLOAT32_ROUNDING = 6e-8  # a sentinel such as -999.9 is only this near to itself when stored in single precision
 
 
-def first_cell(cells: pd.Series) -> str:
-    """The cells are named by their column and indexed by their line."""
-    return f"line {cells.index[0]}: column {cells.name!r} holds {cells.iloc[0][:60]!r}"
+@dataclass
+class TextColumn:
+    """A column of text without its missing cells. Its series are named by the column and indexed by line."""
+
+    filled: pd.Series  # the cells that are neither empty nor one of the user's words for a missing value
+    values: pd.Series  # of those, the ones that no common word for a missing value explains
+    stored: pd.Series  # of those, the numbers that a workbook stores as numbers, which are never parsed
+    plain: bool  # whether all are plain numbers, as in most columns, which then skip most checks
+
+    @classmethod
+    def of(cls, cells: pd.Series, stored: pd.Series, missing: list[str]) -> Self:
+        """Sort a column's cells. `missing` holds the user's words for a missing value."""
+        if not missing and stored.empty and cells.str.fullmatch(PLAIN_NUMBER).all():
+            return cls(filled=cells, values=cells, stored=stored, plain=True)
+        cells = cells.dropna().str.strip()
+        filled = without_words(cells[cells != ""], missing)
+        unsaved = filled[filled == UNSAVED_FORMULA]
+        if unsaved.size:
+            raise InputError(
+                f"line {unsaved.index[0]}: column {cells.name!r} holds a formula with no saved value: open the "
+                "workbook in a spreadsheet program and save it"
+            )
+        is_marker = filled.str.lower().isin(MISSING | MISSING_NUMBER)
+        values = with_ascii_digits(filled[~is_marker])
+        if stored.size:
+            return cls(filled, values, stored[stored.index.isin(values.index)], plain=False)
+        plain = values.size > 0 and bool(values.str.fullmatch(PLAIN_NUMBER).all())
+        return cls(filled, values, stored, plain)
+
+    @property
+    def written(self) -> pd.Series:
+        """The values that have to be parsed."""
+        return self.values.drop(self.stored.index) if self.stored.size else self.values
 
 
 def without_words(cells: pd.Series, missing: Sequence[str]) -> pd.Series:
@@ -37,6 +71,7 @@ def without_sentinels(numbers: pd.Series, missing: Sequence[str]) -> pd.Series:
 
 
 def _sentinels(missing: Sequence[str]) -> list[float]:
+    """Those of the words that are numbers, such as -999."""
     numbers = []
     for word in missing:
         try:

@@ -3,20 +3,32 @@
 import datetime
 import numbers
 from decimal import Decimal
+from typing import Literal
 
 import pandas as pd
 
-_KINDS = {"i": "number", "u": "number", "f": "number", "M": "date", "m": "duration"}  # by NumPy's letter
+Kind = Literal["number", "date", "duration", "category"]
+_KIND_BY_DTYPE_LETTER: dict[str, Kind] = {"i": "number", "u": "number", "f": "number", "M": "date", "m": "duration"}
+
+
+def kind_of(values: pd.Series) -> Kind:
+    """Whatever is no number, date or duration is a category, as are True and False."""
+    return _KIND_BY_DTYPE_LETTER.get(native(values).dtype.kind, "category")
 
 
 def native(values: pd.Series) -> pd.Series:
     """The column in the dtype of its kind. Objects such as `Decimal` and `date` become floats and timestamps."""
     if isinstance(values.dtype, pd.PeriodDtype):
         return values.dt.to_timestamp()
-    if values.dtype.kind in _KINDS and not isinstance(values.dtype, pd.ArrowDtype):
+    if values.dtype.kind in _KIND_BY_DTYPE_LETTER and not isinstance(values.dtype, pd.ArrowDtype):
         return values
     if values.dtype == "str" or isinstance(values.dtype, pd.CategoricalDtype):
         return values
+    return _by_python_type(values)
+
+
+def _by_python_type(values: pd.Series) -> pd.Series:
+    """A column of mixed types stays as it is."""
     objects = values.astype(object).where(values.notna(), None)
     types = set(map(type, objects.dropna()))
 
@@ -36,8 +48,3 @@ def native(values: pd.Series) -> pd.Series:
     if all_are(str):
         return objects.astype("str")
     return values
-
-
-def kind_of(values: pd.Series) -> str:
-    """One of "number", "date", "duration" and "category"."""
-    return _KINDS.get(native(values).dtype.kind, "category")

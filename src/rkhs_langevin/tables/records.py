@@ -11,10 +11,15 @@ from rkhs_langevin.errors import InputError
 from rkhs_langevin.tables.numbers import ANY_NUMBER
 from rkhs_langevin.tables.options import ReadOptions, option
 
-Record = tuple[int, list[str]]
-HEAD = 200  # records that show a table's layout: many more than any title takes, and quick to read
+Record = tuple[int, list[str]]  # a line, from 1, and its cells; a plain tuple, since a file may have millions
+LEADING_RECORDS = 200  # that show a table's layout: many more than any title takes, and quick to read
 DELIMITERS = "\t;|,"  # a comma comes last, since it may also be the decimal mark
 _NUMBER = re.compile(ANY_NUMBER)
+
+
+def is_blank(cells: list[str]) -> bool:
+    """Whether the cells hold nothing but spaces."""
+    return not "".join(cells).strip()
 
 
 def text_records(path: Path, options: ReadOptions) -> tuple[Iterator[Record], str]:
@@ -26,20 +31,23 @@ def text_records(path: Path, options: ReadOptions) -> tuple[Iterator[Record], st
 
 def _delimiter(path: Path, options: ReadOptions) -> str:
     """The one that splits most of the first lines equally."""
-    heads = {}
-    for delimiter in DELIMITERS + " ":
-        records = islice(_split(path, options, delimiter, strict=False), HEAD)
-        heads[delimiter] = [cells for _, cells in records if cells]
-    best = max(DELIMITERS, key=lambda delimiter: _agreement(heads[delimiter]))
-    agreeing = _agreement(heads[best])
-    if 2 * agreeing < len(heads[best]) and _is_spaced_table(heads[" "]):
+    rows_by = {delimiter: _trial_rows(path, options, delimiter) for delimiter in DELIMITERS + " "}
+    best = max(DELIMITERS, key=lambda delimiter: _agreeing_rows(rows_by[delimiter]))
+    agreeing = _agreeing_rows(rows_by[best])
+    if agreeing < len(rows_by[best]) / 2 and _is_spaced_table(rows_by[" "]):
         return " "
-    if not agreeing or (best == "," and _is_column_of_numbers(heads[","])):
+    if not agreeing or (best == "," and _is_column_of_numbers(rows_by[","])):
         return ""
     return best
 
 
-def _agreement(rows: list[list[str]]) -> int:
+def _trial_rows(path: Path, options: ReadOptions, delimiter: str) -> list[list[str]]:
+    records = islice(_split(path, options, delimiter, strict=False), LEADING_RECORDS)
+    return [cells for _, cells in records if cells]
+
+
+def _agreeing_rows(rows: list[list[str]]) -> int:
+    """How many rows have the commonest number of cells, of those that are split at all."""
     widths = Counter(len(cells) for cells in rows if len(cells) > 1)
     return max(widths.values(), default=0)
 
@@ -47,7 +55,7 @@ def _agreement(rows: list[list[str]]) -> int:
 def _is_spaced_table(rows: list[list[str]]) -> bool:
     """As R's write.table saves. Spaces also occur within cells, so every row must agree and hold a number."""
     body = rows[1:]
-    if not body or len(rows[0]) < 2 or _agreement(body) < len(body):
+    if not body or len(rows[0]) < 2 or _agreeing_rows(body) < len(body):
         return False
     return all(any(_NUMBER.fullmatch(cell) for cell in cells) for cells in body)
 
@@ -58,6 +66,7 @@ def _is_column_of_numbers(rows: list[list[str]]) -> bool:
 
 
 def _split(path: Path, options: ReadOptions, delimiter: str, strict: bool) -> Iterator[Record]:
+    """The file's records. Unless `strict`, a fault in its quoting is no error: the delimiter is only being tried."""
     line = 1
     try:
         with path.open(encoding=options.encoding, newline="") as file:

@@ -10,17 +10,9 @@ from rkhs_langevin.storage.files import PathLike, replacing
 SHEET_ROWS = 1_048_576  # the most that a sheet holds, its header included
 
 
-def _inert(text: pd.Series) -> pd.Series:
-    """An apostrophe goes before whatever would run as a formula. Plain numbers are left alone."""
-    runs = text.str.match(r"\s*[=+\-@]|[\t\r]") & ~text.str.fullmatch(r"[+-]?\d*\.?\d+")
-    return text.mask(runs, "'" + text)
-
-
-def write_csv(frame: pd.DataFrame, path: PathLike, delimiter: str = ",") -> None:
-    safe = frame.apply(lambda column: column if column.dtype.kind in "iufbM" else _inert(column.astype("str")))
-    header = list(_inert(pd.Series(frame.columns, dtype="str")))
-    with replacing(path) as partial:
-        safe.to_csv(partial, sep=delimiter, index=False, header=header)
+def is_parquet(path: Path) -> bool:
+    """Whether the name says so."""
+    return path.suffix.lower() in (".parquet", ".pq")
 
 
 def write_table(frame: pd.DataFrame, path: Path) -> None:
@@ -28,11 +20,28 @@ def write_table(frame: pd.DataFrame, path: Path) -> None:
     suffix = path.suffix.lower()
     if suffix == ".xlsx":
         _write_workbook(frame, path)
-    elif suffix in (".parquet", ".pq"):
+    elif is_parquet(path):
         with replacing(path) as partial:
             frame.to_parquet(partial, index=False)
     else:
         write_csv(frame, path, "\t" if suffix == ".tsv" else ",")
+
+
+def write_csv(frame: pd.DataFrame, path: PathLike, delimiter: str = ",") -> None:
+    """Without the index, and with no cell or name that a spreadsheet would run."""
+    safe = frame.apply(_without_formulas)
+    header = list(_without_formulas(pd.Series(frame.columns, dtype="str")))
+    with replacing(path) as partial:
+        safe.to_csv(partial, sep=delimiter, index=False, header=header)
+
+
+def _without_formulas(column: pd.Series) -> pd.Series:
+    """An apostrophe goes before whatever would run as a formula. Plain numbers are left alone."""
+    if column.dtype.kind in "iufbM":  # numbers, truth values and dates
+        return column
+    text = column.astype("str")
+    runs = text.str.match(r"\s*[=+\-@]|[\t\r]") & ~text.str.fullmatch(r"[+-]?\d*\.?\d+")
+    return text.mask(runs, "'" + text)
 
 
 def _write_workbook(frame: pd.DataFrame, path: Path) -> None:

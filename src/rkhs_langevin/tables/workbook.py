@@ -12,7 +12,7 @@ import pandas as pd
 from rkhs_langevin.errors import InputError, unknown
 from rkhs_langevin.tables.cells import UNSAVED_FORMULA
 from rkhs_langevin.tables.options import ReadOptions, option
-from rkhs_langevin.tables.records import HEAD, Record
+from rkhs_langevin.tables.records import LEADING_RECORDS, Record
 
 if TYPE_CHECKING:
     from openpyxl import Workbook
@@ -48,40 +48,71 @@ def _sheet(book: "Workbook", name: str | None, expect: set[str]) -> "ReadOnlyWor
         if name not in book.sheetnames:
             raise unknown("sheet", name, book.sheetnames)
         return book[name]
-    heads = {sheet.title: list(islice(sheet.values, HEAD)) for sheet in book if sheet.sheet_state == "visible"}
-    widths = {title: max(map(_filled, rows), default=0) for title, rows in heads.items()}
-    filled = [title for title in heads if widths[title]]
-    tables = [title for title in filled if widths[title] > 1]  # a sheet of notes has one cell to a row
-    named = [title for title in filled if any(expect.intersection(map(str, row)) for row in heads[title])]
-    candidates = named or tables or filled or book.sheetnames[:1]
+    candidates = _candidate_sheets(book, expect)
     if len(candidates) > 1:
         raise InputError(f"it has the sheets {', '.join(map(repr, candidates))}: choose one with {option('sheet')}")
     return book[candidates[0]]
 
 
-def _filled(row: list[object]) -> int:
-    return sum(cell is not None for cell in row)
+def _candidate_sheets(book: "Workbook", expect: set[str]) -> list[str]:
+    """The titles of the visible sheets that hold an expected name; or else several columns; or else anything."""
+    filled = []
+    tables = []
+    named = []
+    for sheet in book:
+        if sheet.sheet_state != "visible":
+            continue
+        rows = list(islice(sheet.values, LEADING_RECORDS))
+        width = max(map(_count_filled, rows), default=0)
+        if not width:
+            continue
+        filled.append(sheet.title)
+        if width > 1:  # a sheet of notes has one cell to a row
+            tables.append(sheet.title)
+        if any(expect.intersection(map(str, row)) for row in rows):
+            named.append(sheet.title)
+    return named or tables or filled or book.sheetnames[:1]
 
 
 def _rows(sheet: "ReadOnlyWorksheet") -> list[list[object]]:
-    """Rows of equal length, in which every cell of a merged range holds its value."""
-    from openpyxl.utils.cell import coordinate_to_tuple, range_boundaries
-
+    """Rows of equal length, with None for an empty cell."""
     rows = [list(row) for row in sheet.values]
     width = max(map(len, rows), default=0)
     for row in rows:
         row += [None] * (width - len(row))
     with sheet._get_source() as source:
         xml = source.read()
-    for reference in _UNSAVED.findall(xml) if b"<f" in xml else []:
-        line, column = coordinate_to_tuple(reference.decode())
-        rows[line - 1][column - 1] = UNSAVED_FORMULA
-    for reference in _MERGED.findall(xml):
-        left, top, right, bottom = range_boundaries(reference.decode())
-        if top > len(rows) or left > width or _filled(rows[top - 1]) <= 1 < right - left + 1:
-            continue  # empty; or a title or a remark, which lies across the columns and is in none
-        for row, position in product(rows[top - 1 : bottom], range(left - 1, min(right, width))):
-            row[position] = rows[top - 1][left - 1]
-    while rows and not _filled(rows[-1]):
+    _mark_unsaved_formulas(rows, xml)
+    _fill_merged_ranges(rows, width, xml)
+    while rows and not _count_filled(rows[-1]):
         rows.pop()  # a sheet lists the rows that were ever formatted
     return rows
+
+
+def _mark_unsaved_formulas(rows: list[list[object]], xml: bytes) -> None:
+    from openpyxl.utils.cell import coordinate_to_tuple
+
+    if b"<f" not in xml:  # no formulas at all, which is quicker to see
+        return
+    for reference in _UNSAVED.findall(xml):
+        line, column = coordinate_to_tuple(reference.decode())
+        rows[line - 1][column - 1] = UNSAVED_FORMULA
+
+
+def _fill_merged_ranges(rows: list[list[object]], width: int, xml: bytes) -> None:
+    """Give every cell of a merged range the value of its first."""
+    from openpyxl.utils.cell import range_boundaries
+
+    for reference in _MERGED.findall(xml):
+        left, top, right, bottom = range_boundaries(reference.decode())  # from 1, and inclusive
+        if top > len(rows) or left > width:
+            continue  # it is empty
+        top_row = rows[top - 1]
+        if right > left and _count_filled(top_row) <= 1:
+            continue  # a title or a remark, which lies across the columns and is in none
+        for row, position in product(rows[top - 1 : bottom], range(left - 1, min(right, width))):
+            row[position] = top_row[left - 1]
+
+
+def _count_filled(row: list[object]) -> int:
+    return sum(cell is not None for cell in row)
