@@ -12,6 +12,7 @@ import scipy
 from rkhs_langevin.backends.arrays import Array, doubled, namespace
 from rkhs_langevin.backends.primitives import exp, formula, where
 from rkhs_langevin.errors import InputError
+from rkhs_langevin.likelihoods.tilted import Tilted, TiltedDensity
 from rkhs_langevin.validation import positive
 
 BY_NAME: dict[str, type["Loss"]] = {}  # the built-in losses; each joins when its file is imported
@@ -98,6 +99,10 @@ class Loss:
             return scipy.special.expit(u)
         return u
 
+    def tilted_mode(self, density: TiltedDensity) -> np.ndarray:
+        """Where Laplace's method expands this loss's tilted `density`. Override it if you know a quicker way there."""
+        return density.mode()
+
     def check_targets(self, y: np.ndarray) -> None:
         """Refuse targets that this loss is not for."""
         name = type(self).__name__
@@ -122,3 +127,18 @@ class Likelihood(Loss, ABC):
     def log_density(self, u: np.ndarray, y: np.ndarray, parameters: Parameters = ()) -> np.ndarray:
         """log p(y | u), under its own parameters or those given."""
         return -self(u, y, parameters) - type(self).log_normaliser(y, *(parameters or self.parameters))
+
+    def tilted(self, y: np.ndarray, mean: np.ndarray, variance: np.ndarray) -> Tilted:
+        """log p(y) for a Gaussian u, by Laplace's method unless a subclass has a closed form.
+
+        Args:
+            y: Targets, (rows,).
+            mean: Of each row's u, (rows,).
+            variance: Of each row's u, (rows,).
+
+        Returns:
+            `log_density`; `slope`, its derivative in `mean`; and `curvature`, minus its second. Each is (rows,).
+        """
+        unnormalised = TiltedDensity(self, y, mean, variance).by_laplace()
+        log_normaliser = type(self).log_normaliser(y, *self.parameters)
+        return unnormalised._replace(log_density=unnormalised.log_density - log_normaliser)

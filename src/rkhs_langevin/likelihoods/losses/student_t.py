@@ -10,6 +10,10 @@ from typing_extensions import override
 from rkhs_langevin.backends.arrays import Array
 from rkhs_langevin.backends.primitives import log1p
 from rkhs_langevin.likelihoods.loss import Likelihood
+from rkhs_langevin.likelihoods.losses.squared import normal_mixture_tilted
+from rkhs_langevin.likelihoods.tilted import Tilted
+
+MIXTURE_NORMALS = 14  # more follow the density further into its tails, and each costs an exponential for every row
 
 
 @dataclass(frozen=True)
@@ -51,3 +55,32 @@ class StudentT(Likelihood):
     @override
     def draw(self, u: np.ndarray, rng: np.random.Generator) -> np.ndarray:
         return u + self.scale * rng.standard_t(self.df, u.shape)
+
+    @override
+    def tilted(self, y: np.ndarray, mean: np.ndarray, variance: np.ndarray) -> Tilted:
+        # The noise is normal with a gamma precision, which the trapezoid rule integrates out on a log scale.
+        shape = self.df / 2
+        log_precisions = _log_precision_grid(shape)
+        return normal_mixture_tilted(
+            y - mean,
+            variance,
+            noise_variances=self.scale**2 * np.exp(-log_precisions),
+            log_weights=scipy.special.log_softmax(shape * (log_precisions - np.exp(log_precisions))),
+        )
+
+
+def _log_precision_grid(shape: float) -> np.ndarray:
+    """Spans a gamma of mean 1. Its log has an sd near 1/√shape, and a long lower tail that decays at rate `shape`."""
+    lowest = -12 / shape - 3.5 / np.sqrt(shape)
+    highest = np.log1p(5 / shape + 4 / np.sqrt(shape))
+    return np.linspace(lowest, highest, MIXTURE_NORMALS)
+
+
+def unit_sd(df: float) -> float:
+    """The noise's standard deviation at a scale of 1, for `df` above 2."""
+    return np.sqrt(df / (df - 2))
+
+
+def unit_quantile(level: float, df: float) -> float:
+    """The noise's quantile at a scale of 1."""
+    return scipy.special.stdtrit(df, level)
