@@ -12,7 +12,7 @@ import rkhs_langevin as rl
 from rkhs_langevin.backends.cpu.backend import NumpyBackend
 from rkhs_langevin.backends.noise import Stream
 from rkhs_langevin.backends.torch.backend import TorchBackend
-from rkhs_langevin.estimators import latent
+from rkhs_langevin.estimators import sampling
 from rkhs_langevin.inference.annealing.cooling import Cooler
 from rkhs_langevin.inference.langevin.array_loop import ArrayLoop
 
@@ -177,7 +177,7 @@ def test_runs_in_several_threads_do_not_disturb_each_other(on_torch):
 
 @pytest.mark.parametrize("kind", [rl.LangevinRegressor, rl.LangevinClassifier])
 def test_the_estimators_agree_with_numpy(kind, on_torch, monkeypatch):
-    monkeypatch.setattr(latent, "EXACT_ROWS", 200)  # so that some rows enter through their sites
+    monkeypatch.setattr(sampling, "EXACT_ROWS", 200)  # so that some rows enter through their sites
     rng = np.random.default_rng(0)
     inputs = rng.standard_normal((300, 2))
     y = np.sin(2 * inputs[:, 0]) + 0.3 * rng.standard_normal(300)

@@ -1,1 +1,1 @@
-"""scikit-learn estimators that learn their own hyperparameters."""
+"""scikit-learn estimators that learn their own hyperparameters. Their engine is `inference.propagation`."""

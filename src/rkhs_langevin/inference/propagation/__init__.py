@@ -1,1 +1,1 @@
-"""Expectation propagation, and the search for hyperparameters that it serves."""
+"""The estimators' engine: the search for hyperparameters, and expectation propagation. Start at `fit.fit_latent`."""

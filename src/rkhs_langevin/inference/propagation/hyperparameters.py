@@ -1,109 +1,113 @@
-"""Length scales, amplitude and noise, by the marginal likelihood that expectation propagation approximates."""
+"""The search for the amplitude, length scales and noise: their most probable values under weak priors."""
+
+from dataclasses import dataclass
+from typing import Generic
 
 import numpy as np
-from scipy.linalg import lapack
 
 from rkhs_langevin.backends.threads import in_shares
-from rkhs_langevin.inference.propagation.observations import Errors, Labels, Likelihood
-from rkhs_langevin.inference.propagation.prior import CONSTANT, Prior
-from rkhs_langevin.inference.propagation.sites import LEAST_PRECISION, Rows, Sites
+from rkhs_langevin.inference.propagation.evidence import EvidenceBlock
+from rkhs_langevin.inference.propagation.observations.base import ObservationModel, Observations
+from rkhs_langevin.inference.propagation.observations.residuals import ResidualModel
+from rkhs_langevin.inference.propagation.prior import MaternPrior
+from rkhs_langevin.inference.propagation.rows import TrainingRows
+from rkhs_langevin.inference.propagation.rprop import Rprop
+from rkhs_langevin.inference.propagation.sites import Sites
 
-ONE_BLOCK, BLOCK_ROWS, MOST_BLOCKS = 1100, 800, 4
-ITERATIONS = 60
+# A block costs the cube of its rows, so a large table gives a few blocks of its leading rows, taken as independent.
+ONE_BLOCK_TABLE = 1100  # rows at most
+TWO_BLOCK_TABLE = 5000
+MOST_EVIDENCE_BLOCKS = 4
+EVIDENCE_BLOCK_ROWS = 800
+MOST_SEARCH_STEPS = 60  # bounds the time; enough to cross any of the ranges at Rprop's largest step
 
-
-class Block:
-    """Rows whose marginal likelihood is computed together. Several blocks are taken as independent."""
-
-    def __init__(self, rows: Rows, likelihood: Likelihood, screen: Errors | None) -> None:
-        self.rows, self.sites, self.screen = (rows, first_sites(rows.y, rows.counts, likelihood, screen), screen)
-
-    def gradient(self, prior: Prior, likelihood: Likelihood) -> np.ndarray:
-        """The gradient in the logs of amplitude, length scales and the likelihood's fields. Also refines the sites."""
-        rows, sites = self.rows, self.sites
-        gram, steepness = prior.with_gradient(rows.inputs)
-        roots = np.sqrt(sites.precision)
-        inverse = _inverse(gram * roots * roots[:, None] + np.eye(len(gram)))
-        variance = np.maximum(1 - np.diag(inverse), 1e-14) / sites.precision
-        inverse *= roots * roots[:, None]
-        alpha = sites.shift - inverse @ (gram @ sites.shift)
-        cavity = sites.cavity(gram @ alpha, variance, 1 / np.maximum(rows.counts, 1))
-        counts = rows.counts
-        if self.screen:
-            self.screen = self.screen.refitted(rows.y, *cavity, counts)
-            counts = counts * self.screen.trust(rows.y, *cavity)
-        sensitivity = np.outer(alpha, alpha) - inverse
-        by_amplitude = np.vdot(sensitivity, gram) - CONSTANT * sensitivity.sum()
-        sensitivity *= steepness
-        scaled = rows.inputs / prior.length_scales
-        by_length = sensitivity.sum(1) @ scaled**2 - np.vecdot(scaled.T, (sensitivity @ scaled).T)
-        names, by_field = list(likelihood.learned), []
-        for name in names:
-            nudged = (likelihood.with_logs([name], np.log([getattr(likelihood, name)]) + h) for h in (1e-4, -1e-4))
-            ahead, behind = (counts @ trial.evidence(rows.y, *cavity) for trial in nudged)
-            by_field.append((ahead - behind) / 2e-4)
-        sites.update(likelihood, rows.y, cavity, counts, 0.6)
-        return np.concatenate([[by_amplitude], by_length, by_field])
+# Features and targets are standardised, so these bounds run from negligible to as good as infinite.
+LEAST_AMPLITUDE = 0.01
+MOST_AMPLITUDE = 100
+LEAST_LENGTH_SCALE = 0.01
+MOST_LENGTH_SCALE = 1e4
+# Weak priors, which decide only where the rows say little: one sd is a factor of 4.5.
+LOG_AMPLITUDE_SD = 1.5
+MEAN_LOG_LENGTH_SCALE_SD = 1.5
 
 
-def first_sites(y: np.ndarray, copies: np.ndarray, likelihood: Likelihood, screen: Errors | None) -> Sites:
-    sites = Sites(np.zeros(len(y)), np.zeros(len(y)))
-    if screen:  # every plausible row counts at first, so that no real peak is written off
-        precision = copies * np.where(np.abs(y) < screen.span, 1.0, LEAST_PRECISION)
-        return Sites(precision, precision * np.clip(y, -screen.span, screen.span))
-    sites.update(likelihood, y, (np.zeros(len(y)), np.ones(len(y))), copies, 1.0)
-    return sites
+@dataclass(frozen=True)
+class SearchResult(Generic[Observations]):
+    """The hyperparameters, and the sites of the leading rows, which the search used."""
+
+    prior: MaternPrior
+    observations: Observations
+    outlier_model: ResidualModel | None
+    sites: Sites
 
 
-def _inverse(matrix: np.ndarray) -> np.ndarray:
-    factor, _ = lapack.dpotrf(matrix.T, lower=True, overwrite_a=True)
-    lower, _ = lapack.dpotri(factor, lower=True, overwrite_c=True)
-    full = lower + lower.T
-    np.fill_diagonal(full, np.diag(lower))
-    return np.ascontiguousarray(full)
+class SearchSpace:
+    """The vector that is searched: the logs of the amplitude, then of the length scales, then of the learned fields."""
+
+    def __init__(self, n_features: int, observations: ObservationModel) -> None:
+        self.n_features = n_features
+        self.lengths = slice(1, 1 + n_features)
+        self.fields = slice(1 + n_features, None)
+        self.hyperpriors = list(observations.learned_fields.values())
+        self.length_scale_spread = observations.length_scale_spread
+        self.typical_log_length = np.log(n_features) / 2  # distances between rows grow as √features
+        first_fields = np.log(observations.values(observations.learned_fields))
+        self.start = self._vector(0.0, self.typical_log_length, first_fields)
+        self.low = np.log(self._vector(LEAST_AMPLITUDE, LEAST_LENGTH_SCALE, [each.low for each in self.hyperpriors]))
+        self.high = np.log(self._vector(MOST_AMPLITUDE, MOST_LENGTH_SCALE, [each.high for each in self.hyperpriors]))
+
+    def prior_at(self, logs: np.ndarray) -> MaternPrior:
+        """The kernel that the vector `logs` stands for."""
+        return MaternPrior(float(np.exp(logs[0])), np.exp(logs[self.lengths]))
+
+    def penalty_gradient(self, logs: np.ndarray) -> np.ndarray:
+        """Of minus the log prior. The length scales are drawn towards their mean, and that towards a typical one."""
+        mean_length = logs[self.lengths].mean()
+        from_mean = (logs[self.lengths] - mean_length) / self.length_scale_spread**2
+        from_typical = (mean_length - self.typical_log_length) / MEAN_LOG_LENGTH_SCALE_SD**2 / self.n_features
+        medians = np.array([each.median for each in self.hyperpriors])
+        log_sds = np.array([each.log_sd for each in self.hyperpriors])
+        by_fields = (logs[self.fields] - np.log(medians)) / log_sds**2
+        return np.concatenate([[logs[0] / LOG_AMPLITUDE_SD**2], from_mean + from_typical, by_fields])
+
+    def _vector(self, amplitude: float, length_scale: float, fields: np.ndarray | list[float]) -> np.ndarray:
+        return np.concatenate([[amplitude], np.full(self.n_features, length_scale), fields])
 
 
-def learn(rows: Rows, likelihood: Likelihood, screen: Errors | None) -> tuple[Prior, Likelihood, Errors | None, Sites]:
-    """Also returns the sites of the leading rows, which the search used. A `screen` weighs gross outliers out.
-
-    The search is Rprop, which needs only the gradient's sign and so does not mind that the sites move too.
-    """
-    count, features = rows.inputs.shape
-    parts = 1 if count <= ONE_BLOCK else 2 if count <= 5000 else MOST_BLOCKS
-    used = np.arange(count if parts == 1 else min(count, parts * BLOCK_ROWS))
-    blocks = [Block(rows.take(index), likelihood, screen) for index in np.array_split(used, parts)]
-    fields = np.array(list(likelihood.learned.values())).reshape(-1, 4)
-    low, high = (np.log([a, *[b] * features, *fields[:, i]]) for i, (a, b) in enumerate([(0.01, 0.01), (100, 1e4)]))
-    typical = np.log(features) / 2
-    logs = np.array([0.0, *[typical] * features, *np.log([getattr(likelihood, name) for name in likelihood.learned])])
-    lengths, rest = slice(1, 1 + features), slice(1 + features, None)
-    # Labels say less than numbers, so their length scales are pooled more.
-    pooling = 0.7 if isinstance(likelihood, Labels) else 1.5
-    steps, previous = np.full(len(logs), 0.1), np.zeros(len(logs))
-    for _ in range(ITERATIONS):
-        gradient = _total_gradient(blocks, Prior(np.exp(logs[0]), np.exp(logs[lengths])), likelihood)
-        centre = logs[lengths].mean()
-        gradient[0] -= logs[0] / 1.5**2
-        gradient[lengths] -= (logs[lengths] - centre) / pooling**2 + (centre - typical) / 1.5**2 / features
-        gradient[rest] -= (logs[rest] - np.log(fields[:, 2])) / fields[:, 3] ** 2
-        turn = np.sign(gradient) * previous
-        steps = np.clip(steps * np.where(turn > 0, 1.25, np.where(turn < 0, 0.5, 1)), 0.004, 0.3)
-        previous = np.where(turn < 0, 0, np.sign(gradient))
-        logs, before = np.clip(logs + steps * previous, low, high), logs
-        likelihood = likelihood.with_logs(likelihood.learned, logs[rest])
-        if np.abs(logs - before).max() < 0.015 and np.median(steps) < 0.015:
+def search_hyperparameters(
+    rows: TrainingRows, observations: Observations, outlier_model: ResidualModel | None
+) -> SearchResult[Observations]:
+    """Step the hyperparameters and the sites in turn. An `outlier_model` weighs gross outliers out."""
+    blocks = [EvidenceBlock(rows.take(index), observations, outlier_model) for index in _block_indices(len(rows.y))]
+    space = SearchSpace(rows.inputs.shape[1], observations)
+    rprop = Rprop(space.start, space.low, space.high)
+    for _ in range(MOST_SEARCH_STEPS):
+        gradient = _evidence_gradient(blocks, space.prior_at(rprop.position), observations)
+        rprop.ascend(gradient - space.penalty_gradient(rprop.position))
+        observations = observations.with_logs(observations.learned_fields, rprop.position[space.fields])
+        if rprop.settled:
             break
     sites = Sites(
-        *(np.concatenate([getattr(block.sites, name) for block in blocks]) for name in ("precision", "shift"))
+        precision=np.concatenate([block.sites.precision for block in blocks]),
+        shift=np.concatenate([block.sites.shift for block in blocks]),
     )
-    return Prior(float(np.exp(logs[0])), np.exp(logs[lengths])), likelihood, blocks[0].screen, sites
+    return SearchResult(space.prior_at(rprop.position), observations, blocks[0].outlier_model, sites)
 
 
-def _total_gradient(blocks: list[Block], prior: Prior, likelihood: Likelihood) -> np.ndarray:
-    gradients: list[np.ndarray] = [np.empty(0)] * len(blocks)
+def _block_indices(n_rows: int) -> list[np.ndarray]:
+    if n_rows <= ONE_BLOCK_TABLE:
+        return [np.arange(n_rows)]
+    n_blocks = 2 if n_rows <= TWO_BLOCK_TABLE else MOST_EVIDENCE_BLOCKS
+    used = min(n_rows, n_blocks * EVIDENCE_BLOCK_ROWS)
+    return np.array_split(np.arange(used), n_blocks)
+
+
+def _evidence_gradient(blocks: list[EvidenceBlock], prior: MaternPrior, observations: ObservationModel) -> np.ndarray:
+    """The sum over the blocks, which threads share."""
+    gradients = [np.empty(0) for _ in blocks]
 
     def compute(share: slice) -> None:
-        gradients[share] = [block.gradient(prior, likelihood) for block in blocks[share]]
+        gradients[share] = [block.gradient(prior, observations) for block in blocks[share]]
 
-    in_shares(compute, len(blocks), np.inf)
+    in_shares(compute, len(blocks), work=np.inf)
     return np.sum(gradients, axis=0)

@@ -7,23 +7,27 @@ import numpy as np
 from rkhs_langevin.backends.arrays import Array
 from rkhs_langevin.spectra.kernels import Matern
 
-CONSTANT = 1.0  # the prior variance of the offset
+INTERCEPT_VARIANCE = 1.0  # targets are centred and scaled, so the intercept is of order 1 at most
 
 
 @dataclass(frozen=True, eq=False)
-class Prior:
+class MaternPrior:
+    """The kernel `amplitude`² · Matérn-3/2 + `INTERCEPT_VARIANCE`."""
+
     amplitude: float
-    length_scales: np.ndarray
+    length_scales: np.ndarray  # (features,)
 
     @property
     def variance(self) -> float:
-        return self.amplitude**2 + CONSTANT
+        """Of the function's value at any one input."""
+        return self.amplitude**2 + INTERCEPT_VARIANCE
 
     def __call__(self, a: Array, b: Array) -> Array:
-        return self.amplitude**2 * Matern(self.length_scales, 1.5)(a, b) + CONSTANT
+        """The covariances between the rows of `a` and those of `b`."""
+        return self.amplitude**2 * Matern(self.length_scales, 1.5)(a, b) + INTERCEPT_VARIANCE
 
-    def with_gradient(self, inputs: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    def gram_and_steepness(self, inputs: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The Gram matrix, and −2 times its derivative in the squared scaled distance."""
         r = np.sqrt(3 * Matern(self.length_scales).squared_distances(inputs, inputs))
         decay = self.amplitude**2 * np.exp(-r)
-        return decay * (1 + r) + CONSTANT, 3 * decay
+        return decay * (1 + r) + INTERCEPT_VARIANCE, 3 * decay
