@@ -4,7 +4,7 @@ CORES ?= all
 BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt --editable
 
-.PHONY: report full test lint gpu-check benchmark-tools
+.PHONY: report full test lint docs gpu-check benchmark-tools
 
 report: .venv/.base
 	$(BIN)/snakemake --cores $(CORES)
@@ -22,6 +22,10 @@ lint: .venv/.test
 	$(BIN)/lint-imports --no-logo
 	$(BIN)/snakemake --lint
 	$(BIN)/snakefmt --check Snakefile workflow/rules
+
+docs: .venv/.test
+	$(BIN)/python scripts/library_reference.py > docs/library.md
+	$(BIN)/python scripts/config_reference.py > config/README.md
 
 benchmark-tools: .venv/.benchmark
 

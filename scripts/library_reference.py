@@ -17,15 +17,17 @@ All names are attributes of `import rkhs_langevin as rl`, and `help` shows the s
 
 def classes_in(module):
     """A module's own public classes, by their names under `rl`."""
-    members = vars(getattr(rl, module))
     home = getattr(rl, module).__name__
-    ours = (name for name, member in members.items() if inspect.isclass(member) and member.__module__.startswith(home))
-    return [f"{module}.{name}" for name in ours if not name.startswith("_")]
+    names = []
+    for name, member in inspect.getmembers(getattr(rl, module), inspect.isclass):
+        if member.__module__.startswith(home) and not name.startswith("_"):
+            names.append(f"{module}.{name}")
+    return names
 
 
 SECTIONS = {
     "Sampling and minimising": ["sample", "minimize", "Minimum", "Problem", "InverseProblem"],
-    "Spectra": ["Spectrum", "nystrom", *classes_in("bases"), *classes_in("kernels")],
+    "Spectra": ["Spectrum", "nystrom", "bases.ClosedForm", *classes_in("bases"), *classes_in("kernels")],
     "Models": [
         "LinearModel",
         "NetworkModel",
@@ -70,6 +72,10 @@ def one_line(text):
     return " ".join(text.split())
 
 
+def bullets(descriptions):
+    return "\n".join(f"- `{name}`: {one_line(description)}" for name, description in descriptions.items())
+
+
 def require_whole(name, member, text):
     described = {entry.arg_name.lstrip("*") for entry in text.params}
     missing = arguments_of(member).keys() - described
@@ -84,29 +90,38 @@ def described(name, member):
     text = parse(inspect.getdoc(member), DocstringStyle.GOOGLE)
     require_whole(name, member, text)
     paragraphs = [f"`{call_of(name, member)}`", text.short_description, text.long_description]
-    for kind, heading in (("param", ""), ("attribute", "Attributes:\n\n")):
-        entries = [
-            f"- `{entry.arg_name}`: {one_line(entry.description)}" for entry in text.params if entry.args[0] == kind
-        ]
-        if entries:
-            paragraphs.append(heading + "\n".join(entries))
+    arguments = {entry.arg_name: entry.description for entry in text.params if entry.args[0] == "param"}
+    paragraphs.append(bullets(arguments))
+    attributes = {entry.arg_name: entry.description for entry in text.params if entry.args[0] == "attribute"}
+    if inspect.isclass(member):
+        attributes = properties_of(member) | attributes
+    if attributes:
+        paragraphs += ["Attributes:", bullets(attributes)]
     if text.returns:
         paragraphs.append(f"Returns: {one_line(text.returns.description)}")
     paragraphs += [f"Raises `{error.type_name}`: {one_line(error.description)}" for error in text.raises]
     return [paragraph for paragraph in paragraphs if paragraph]
 
 
-def users_methods(kind):
-    """Those with an `Args` or `Returns` section, unless a base class that is listed itself has them."""
+def own_members(kind):
+    """A class's public members, without those of other libraries and of base classes that are listed themselves."""
     listed_bases = {ancestor for base in kind.__mro__[1:] if base in LISTED for ancestor in base.__mro__}
-    owners = [base for base in kind.__mro__ if base not in listed_bases and base.__module__.startswith(rl.__name__)]
-    methods = {}
-    for owner in owners:
-        for name, member in vars(owner).items():
-            is_public = not name.startswith("_") or name == "__call__"
-            if is_public and inspect.isfunction(member) and "Returns:" in (member.__doc__ or ""):
-                methods.setdefault(name, member)
-    return methods
+    members = {}
+    for owner in reversed(kind.__mro__):
+        if owner not in listed_bases and owner.__module__.startswith(rl.__name__):
+            members |= vars(owner)
+    return {name: member for name, member in members.items() if not name.startswith("_") or name == "__call__"}
+
+
+def properties_of(kind):
+    members = own_members(kind).items()
+    return {name: member.__doc__ for name, member in members if isinstance(member, property) and member.__doc__}
+
+
+def users_methods(kind):
+    """Those whose docstring has a `Returns` section. The others are the samplers' business."""
+    functions = {name: member for name, member in own_members(kind).items() if inspect.isfunction(member)}
+    return {name: function for name, function in functions.items() if "Returns:" in (function.__doc__ or "")}
 
 
 def entry(name):
