@@ -3,11 +3,11 @@
 import json
 
 from rkhs_langevin.pipeline.config import RunConfig, StudiesConfig
-from rkhs_langevin.pipeline.sweeps import choices
+from rkhs_langevin.pipeline.config_checks import choices
 
 INTRODUCTION = """# Config reference
 
-<!-- Made by scripts/config_reference.py from src/rkhs_langevin/config.py. -->
+<!-- Made by scripts/config_reference.py from config.py and sections/ in src/rkhs_langevin/pipeline. -->
 
 A config has `experiments`, `studies`, or both. Every key below is optional.
 
@@ -35,18 +35,32 @@ studies:
 """
 
 
-def table(model):
+def default_of(key, field):
+    if key == "run":  # the list of studies, which its values already show
+        return "all"
+    if field.default is None:
+        return ""
+    return json.dumps(field.default).replace('"', "")
+
+
+def meaning_of(field):
+    values = ", ".join(f"`{value}`" for value in choices(field.annotation))
+    return f"{field.description} Values: {values}." if values else field.description
+
+
+def table(section):
     rows = ["| key | default | meaning |", "|---|---|---|"]
-    for name, field in model.model_fields.items():
-        options = ", ".join(f"`{option}`" for option in choices(field.annotation))
-        default = (
-            "all" if name == "run" else "" if field.default is None else json.dumps(field.default).replace('"', "")
-        )
-        rows.append(f"| `{name}` | {default} | {field.description}{f' Values: {options}.' if options else ''} |")
+    for key, field in section.model_fields.items():
+        rows.append(f"| `{key}` | {default_of(key, field)} | {meaning_of(field)} |")
     return "\n".join(rows)
 
 
-if __name__ == "__main__":
+def main():
     sections = {name: field.annotation for name, field in RunConfig.model_fields.items() if name != "description"}
+    sections["studies"] = StudiesConfig
     print(INTRODUCTION)
-    print("\n\n".join(f"## {name}\n\n{table(model)}" for name, model in {**sections, "studies": StudiesConfig}.items()))
+    print("\n\n".join(f"## {name}\n\n{table(section)}" for name, section in sections.items()))
+
+
+if __name__ == "__main__":
+    main()

@@ -1,3 +1,3 @@
-from rkhs_langevin.pipeline.stages.task import run_job
+from rkhs_langevin.pipeline.stages.runner import run_job
 
 run_job(snakemake)

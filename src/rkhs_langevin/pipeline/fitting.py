@@ -2,184 +2,143 @@
 
 import time
 import warnings
-from dataclasses import dataclass, replace
-from pathlib import Path
-from typing import Any
+from dataclasses import replace
+from typing import NamedTuple, TypedDict
 
 import numpy as np
 import pandas as pd
-import xarray as xr
-from sklearn import clone
 
-from rkhs_langevin.errors import ConvergenceWarning, InputError
+from rkhs_langevin.errors import ConvergenceWarning
 from rkhs_langevin.estimators.classifier import LangevinClassifier
 from rkhs_langevin.estimators.regressor import LangevinRegressor
 from rkhs_langevin.estimators.storage import save_estimator
+from rkhs_langevin.pipeline.held_out import HeldOutScores, score_held_out
+from rkhs_langevin.pipeline.sections.dataset import LearningTask
+from rkhs_langevin.pipeline.targets import require_columns
+from rkhs_langevin.pipeline.training_table import (
+    MOST_ROWS_TO_REFIT,
+    FitRequest,
+    TrainingTable,
+    describe_split,
+    prepare_table,
+)
 from rkhs_langevin.storage.files import PathLike
-from rkhs_langevin.tables import splitting
-from rkhs_langevin.tables.categories import as_text
 from rkhs_langevin.tables.encoding import ColumnWarning
-from rkhs_langevin.tables.kinds import kind_of
-from rkhs_langevin.tables.options import ReadOptions
-from rkhs_langevin.tables.tables import read_training_table
+from rkhs_langevin.tables.reading import Reading
 
-FEWEST_TO_HOLD_OUT = 20
-REFIT_ROWS, LARGE_HOLDOUT = (50_000, 2000)  # past the first, only the second are held out, and nothing is fitted twice
-SUSPECT = 0.5
-LEVELS = np.array([0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9, 0.95])
+SUSPECT_SCORE = 0.5  # above this, a row is more likely wrong than right
+MOST_LISTED_SUSPECTS = 20  # in the summary, which a page shows whole; --suspects writes them all
 
 
-@dataclass(frozen=True)
-class FitRequest:
-    table: Path
+class FitSummary(TypedDict):
+    """What a model file stores as `summary`, and what the console and the report say of a fit."""
+
+    table: str  # the file's name
     target: str
-    options: ReadOptions
-    task: str | None = None
-    seed: int = 0
-    share: float = 0.2
-    group: str | None = None
-    time: str | None = None
-    device: str | None = None
+    task: LearningTask
+    rows: int
+    notes: list[str]
+    held_out: str | None  # how many rows, and how they were chosen
+    test_error: dict[str, float]
+    relevance: dict[str, float]  # by column, from the most relevant
+    suspects: int
+    worst: list[tuple[int, float, str]]  # each suspect's source line, outlier score and target
+    diagnostics: dict[str, float]  # the estimator's `diagnostics_`, with its verdict and thresholds
+    seconds: float
 
 
-def fit_table(request: FitRequest, output: PathLike, **attrs: Any) -> tuple[dict[str, Any], pd.DataFrame]:
-    """Write the model file. Returns its summary, and the suspect rows with their source lines."""
+class _Fit(NamedTuple):
+    model: LangevinClassifier | LangevinRegressor
+    fitted_rows: np.ndarray  # whether the model has seen each row
+    scores: HeldOutScores
+
+
+def fit_table(request: FitRequest, output: PathLike, **attrs: object) -> tuple[FitSummary, pd.DataFrame]:
+    """Write the model file, with `attrs`. Returns its summary, and the suspect rows with their source lines."""
     began = time.perf_counter()
-    table = read_training_table(request.table, request.options, request.target, request.task)
-    frame, y, notes = table.split(request.target)
-    task = request.task or _task_of(y, notes)
-    if task == "classification":
-        y = as_text(y)
-    elif kind_of(y) != "number":
-        raise InputError(f"column {request.target!r} holds no numbers, so it cannot be a target of {task}")
-    test, how = _held_out(request, table.column(request.group or request.time or request.target)[frame.index], y, task)
-    features = frame.drop(columns=[request.group] if request.group in frame else [])
-    if len(frame) < 2 or features.shape[1] == 0:
-        raise InputError(f"{request.table} needs two rows or more, and a column besides the target")
-    estimator = (
-        LangevinClassifier()
-        if task == "classification"
-        else LangevinRegressor("poisson" if task == "counts" else "robust")
-    )
-    estimator.set_params(random_state=request.seed, device=request.device)
-    groups: dict[str, xr.Dataset] = {}
-    errors: dict[str, float] = {}
-    used = np.ones(len(y), bool)
-    with warnings.catch_warnings():
-        warnings.simplefilter("ignore", ConvergenceWarning)  # the summary says so
+    table = prepare_table(request)
+    with warnings.catch_warnings():  # the summary says both
+        warnings.simplefilter("ignore", ConvergenceWarning)
         warnings.simplefilter("ignore", ColumnWarning)
-        model = clone(estimator).fit(features[~test], y[~test])
-        if test.any():
-            groups, errors = (_check_classes if task == "classification" else _check_values)(
-                model, features[test], y[test], y[~test]
-            )
-            if len(y) <= REFIT_ROWS or request.group or request.time:
-                model = estimator.fit(features, y)
-            else:
-                used = ~test
-                notes.append(
-                    f"The {test.sum():,} held-out rows are not in the model, as a second fit would gain little."
-                )
-    if not model.encoder_.columns:
-        raise InputError(f"no column is left to learn from. {' '.join(model.encoder_.notes)}")
-    names = [*(column.name for column in model.encoder_.columns), request.target]
-    columns = {name: table.reading.columns[name] for name in names}
-    model.reading_ = replace(table.reading, columns=columns, target=request.target)
-    scores = pd.Series(np.nan, frame.index)
-    scores[used] = model.outlier_scores_
-    if not used.all():
-        with warnings.catch_warnings(action="ignore", category=ColumnWarning):
-            scores[~used] = model.outlier_scores(features[~used], y[~used])
-    suspects = scores[scores > SUSPECT].sort_values(ascending=False, kind="stable")
-    summary = {
-        "table": request.table.name,
-        "target": request.target,
-        "task": task,
-        "rows": len(y),
-        "notes": notes + model.encoder_.notes,
-        "held_out": f"{test.sum():,} rows, {how}" if test.any() else None,
-        "test_error": errors,
-        "relevance": model.relevance_.to_dict(),
-        "suspects": len(suspects),
-        "worst": [[int(line), float(score), str(y[line])] for line, score in suspects[:20].items()],
-        "diagnostics": model.diagnostics_,
-        "seconds": time.perf_counter() - began,
-    }
+        fit = _fit_and_score(request, table)
+    require_columns(fit.model.encoder_)
+    fit.model.reading_ = _reading_of_used_columns(fit, table, request.target)
+    suspects = _suspects(fit, table)
+    summary = _summary(request, table, fit, suspects, seconds=time.perf_counter() - began)
+    converged = int(summary["diagnostics"]["converged"])
     save_estimator(
-        model,
-        output,
-        groups,
-        summary=summary,
-        seed=request.seed,
-        converged=int(model.diagnostics_["converged"]),
-        **attrs,
+        fit.model, output, fit.scores.groups, summary=summary, seed=request.seed, converged=converged, **attrs
     )
-    listed = pd.DataFrame({"source_line": suspects.index, "outlier_score": suspects}, suspects.index)
-    rows = table.frame.loc[suspects.index].rename(columns={name: f"{name} (table)" for name in listed})
-    return summary, pd.concat([listed, rows], axis=1)
+    return summary, _with_source_rows(suspects, table)
 
 
-def _task_of(y: pd.Series, notes: list[str]) -> str:
-    if kind_of(y) == "category" or y.nunique() == 2:
-        return "classification"
-    if kind_of(y) == "number" and (y % 1 == 0).all() and y.nunique() <= 10:
-        notes.append(
-            f"The target's {y.nunique()} values are read as quantities; if they are classes, give --task "
-            "classification."
-        )
-    return "regression"
+def _fit_and_score(request: FitRequest, table: TrainingTable) -> _Fit:
+    """Fit without the held-out rows and score on them; then, unless that would gain little, fit on every row."""
+    held_out = table.held_out
+    training_y = table.y[~held_out]
+    model = _new_estimator(request, table.task)
+    model.fit(table.features[~held_out], training_y)
+    if not held_out.any():
+        return _Fit(model, ~held_out, HeldOutScores(errors={}, groups={}))
+    scores = score_held_out(model, table.features[held_out], table.y[held_out], training_y)
+    if request.splits_at_random and len(table.y) > MOST_ROWS_TO_REFIT:
+        return _Fit(model, ~held_out, scores)
+    model = _new_estimator(request, table.task)
+    model.fit(table.features, table.y)
+    return _Fit(model, np.ones_like(held_out), scores)
 
 
-def _held_out(request: FitRequest, column: pd.Series, y: pd.Series, task: str) -> tuple[np.ndarray, str]:
-    rng = np.random.default_rng(request.seed)
-    if not request.share or (len(y) < FEWEST_TO_HOLD_OUT and not (request.group or request.time)):
-        return np.zeros(len(y), bool), ""
-    if request.group:
-        return splitting.by_group(column, request.share, rng), f"whole groups of {request.group!r}"
-    if request.time:
-        return splitting.by_time(column, request.share), f"the latest by {request.time!r}"
-    share = request.share if len(y) <= REFIT_ROWS else min(request.share, LARGE_HOLDOUT / len(y))
-    return splitting.at_random(
-        len(y), share, rng, y.to_numpy() if task == "classification" else None
-    ), "chosen at random"
+def _new_estimator(request: FitRequest, task: LearningTask) -> LangevinClassifier | LangevinRegressor:
+    if task == "classification":
+        return LangevinClassifier(random_state=request.seed, device=request.device)
+    if task == "counts":
+        return LangevinRegressor("poisson", random_state=request.seed, device=request.device)
+    return LangevinRegressor("robust", random_state=request.seed, device=request.device)
 
 
-def _check_values(
-    model: Any, features: pd.DataFrame, y: pd.Series, seen: pd.Series
-) -> tuple[dict[str, xr.Dataset], dict[str, float]]:
-    result, y_true = model.predict_summary(features, LEVELS), y.to_numpy(float)
-    miss, inside = result.mean - y_true, ((result.low <= y_true) & (y_true <= result.high)).mean(1)
-    errors = {
-        "RMSE": float(np.sqrt(np.mean(miss**2))),
-        "median absolute error": float(np.median(np.abs(miss))),
-        "RMSE of the training mean": float(np.sqrt(np.mean((seen.mean() - y_true) ** 2))),
-        "coverage of 90% intervals": float(inside[-2]),
-    }
-    columns = {"observed": y_true, "predicted": result.mean, "low": result.low[-2], "high": result.high[-2]}
-    held_out = xr.Dataset({name: ("row", column[:: 1 + len(y) // 500]) for name, column in columns.items()})
-    return {
-        "held_out": held_out,
-        "calibration": xr.Dataset({"stated": ("level", LEVELS), "observed": ("level", inside)}),
-    }, errors
+def _reading_of_used_columns(fit: _Fit, table: TrainingTable, target: str) -> Reading:
+    """`predict` reads these columns as they were read here, and needs no others."""
+    names = [column.name for column in fit.model.encoder_.columns]
+    columns = {name: table.reading.columns[name] for name in [*names, target]}
+    return replace(table.reading, columns=columns, target=target)
 
 
-def _check_classes(
-    model: Any, features: pd.DataFrame, y: pd.Series, seen: pd.Series
-) -> tuple[dict[str, xr.Dataset], dict[str, float]]:
-    probabilities, truth = model.predict_proba(features), y.to_numpy()[:, None] == model.classes_
-    given = (probabilities * truth).sum(1)
-    errors = {
-        "accuracy": float(truth[np.arange(len(y)), probabilities.argmax(1)].mean()),
-        "accuracy of the commonest class": float((y == seen.mode().iloc[0]).mean()),
-        "log-loss": float(-np.log(np.maximum(given, 1e-15)).mean()),
-    }
-    bins = (
-        pd.DataFrame({"stated": probabilities.ravel(), "observed": truth.ravel()})
-        .groupby((7.999 * probabilities.ravel()) // 1)
-        .mean()
+def _suspects(fit: _Fit, table: TrainingTable) -> pd.Series:
+    """The outlier scores of the suspect rows, by source line and from the worst."""
+    scores = pd.Series(np.nan, table.features.index)
+    scores[fit.fitted_rows] = fit.model.outlier_scores_
+    unseen = ~fit.fitted_rows
+    if unseen.any():
+        with warnings.catch_warnings(action="ignore", category=ColumnWarning):
+            scores[unseen] = fit.model.outlier_scores(table.features[unseen], table.y[unseen])
+    return scores[scores > SUSPECT_SCORE].sort_values(ascending=False, kind="stable")
+
+
+def _summary(request: FitRequest, table: TrainingTable, fit: _Fit, suspects: pd.Series, seconds: float) -> FitSummary:
+    notes = list(table.notes)
+    unseen = (~fit.fitted_rows).sum()
+    if unseen:
+        notes.append(f"The {unseen:,} held-out rows are not in the model, as a second fit would gain little.")
+    worst = suspects.head(MOST_LISTED_SUSPECTS)
+    return FitSummary(
+        table=request.table.name,
+        target=request.target,
+        task=table.task,
+        rows=len(table.y),
+        notes=notes + fit.model.encoder_.notes,
+        held_out=describe_split(request, table.held_out),
+        test_error=fit.scores.errors,
+        relevance=fit.model.relevance_.to_dict(),
+        suspects=len(suspects),
+        worst=[(int(line), float(score), str(table.y[line])) for line, score in worst.items()],
+        diagnostics=fit.model.diagnostics_,
+        seconds=seconds,
     )
-    held_out = xr.Dataset({"given": ("row", np.sort(given)[:: 1 + len(y) // 500])})
-    return {
-        "held_out": held_out,
-        "calibration": xr.Dataset({name: ("level", column.to_numpy()) for name, column in bins.items()}),
-    }, errors
+
+
+def _with_source_rows(suspects: pd.Series, table: TrainingTable) -> pd.DataFrame:
+    lines = suspects.index
+    scores = pd.DataFrame({"source_line": lines, "outlier_score": suspects}, lines)
+    clashing_names = {name: f"{name} (table)" for name in scores}
+    rows = table.source.loc[lines].rename(columns=clashing_names)
+    return pd.concat([scores, rows], axis=1)

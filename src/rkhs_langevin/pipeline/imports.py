@@ -4,9 +4,15 @@ import ast
 from collections.abc import Iterable, Iterator
 from functools import cache
 from pathlib import Path
+from typing import NamedTuple
 
 import rkhs_langevin
 from rkhs_langevin.inference.fingerprints.origins import PACKAGE
+
+
+class _Import(NamedTuple):
+    name: str  # in `from a import b`, b may be a module too, so this is a.b
+    level: int = 0  # the leading dots of a relative import
 
 
 def imported_files(files: Iterable[Path], folders: Iterable[Path] = ()) -> set[Path]:
@@ -30,31 +36,31 @@ def module_files(name: str, folders: Iterable[Path] = ()) -> list[Path]:
 @cache
 def _direct_imports(file: Path, folders: tuple[Path, ...]) -> list[Path]:
     found = []
-    for level, name in _imported_names(file):
+    for name, level in _imports_in(file):
         if level == 0:
-            found += module_files(name, folders)
-        else:
-            package = file.joinpath(*[".."] * level).resolve()
-            found += _files_under(package, "__init__") + _files_under(package, name)
+            found += module_files(_defining_module(name), folders)
+        elif level <= len(file.parents):
+            package = file.parents[level - 1]
+            found += _files_under(package, "__init__")
+            found += _files_under(package, name)
     return found
 
 
 @cache
-def _imported_names(file: Path) -> list[tuple[int, str]]:
-    """Each with its number of leading dots. In `from a import b`, b may be a module too, so the name is a.b."""
+def _imports_in(file: Path) -> list[_Import]:
     try:
         tree = ast.parse(file.read_bytes())
     except (SyntaxError, ValueError):
         return []  # the job that runs this file reports the mistake
-    names = []
+    imports = []
     for statement in _statements(tree):
         if isinstance(statement, ast.Import):
-            names += [(0, alias.name) for alias in statement.names]
-            names += [(0, name) for name in _used_through_package(statement, tree)]
+            imports += [_Import(alias.name) for alias in statement.names]
+            imports += [_Import(name) for name in _used_through_package(statement, tree)]
         elif isinstance(statement, ast.ImportFrom):
             prefix = f"{statement.module}." if statement.module else ""
-            names += [(statement.level, prefix + alias.name) for alias in statement.names]
-    return [(level, _defining_module(name)) for level, name in names]
+            imports += [_Import(prefix + alias.name, statement.level) for alias in statement.names]
+    return imports
 
 
 def _statements(node: ast.AST) -> Iterator[ast.AST]:
@@ -90,10 +96,13 @@ def _defining_module(name: str) -> str:
 
 @cache
 def _files_under(folder: Path, name: str) -> list[Path]:
+    """The files that a dotted name passes through, from `folder` down."""
     files: list[Path] = []
     for part in name.split("."):
         if part == "*":  # it may stand for any module of the package
             files += folder.glob("*.py")
-        files += [file for file in (folder / part / "__init__.py", folder / f"{part}.py") if file.is_file()]
+        as_package = folder / part / "__init__.py"
+        as_module = folder / f"{part}.py"
+        files += [file for file in (as_package, as_module) if file.is_file()]
         folder = folder / part
     return [file.resolve() for file in files]

@@ -17,7 +17,7 @@ from rkhs_langevin.tables.options import ReadOptions
 from rkhs_langevin.tables.reading import ColumnReading, Reading
 from rkhs_langevin.tables.tables import read_table
 
-Estimator = LangevinClassifier | LangevinRegressor
+LONGEST_QUOTED_CATEGORY = 60  # characters, so that a note stays on about one line
 
 
 def predict_table(
@@ -28,13 +28,14 @@ def predict_table(
     model.by_name_ = True  # in a file, even the columns of an array go by their names: x0, x1 and so on
     table = read_table(path, options, like=_reading(model))
     with warnings.catch_warnings(action="ignore", category=ColumnWarning):  # the notes say so
-        result = _predictions(model, table.frame, level)
-        if model.reading_.target in table.frame:
-            result["outlier_score"] = _outlier_scores(model, table.frame, table.frame[model.reading_.target])
-    return pd.DataFrame(result), table.notes + _notes_on_gaps(model.encoder_, table.frame)
+        columns = _predictions(model, table.frame, level)
+        target = model.reading_.target
+        if target in table.frame:
+            columns["outlier_score"] = _outlier_scores(model, table.frame, table.frame[target])
+    return pd.DataFrame(columns), table.notes + _notes_on_gaps(model.encoder_, table.frame)
 
 
-def _reading(model: Estimator) -> Reading:
+def _reading(model: LangevinClassifier | LangevinRegressor) -> Reading:
     """How the training table was read. For a model fitted in Python, only its encoder can tell."""
     columns = {}
     for column in model.encoder_.columns:
@@ -43,18 +44,22 @@ def _reading(model: Estimator) -> Reading:
     return replace(model.reading_, columns=columns | model.reading_.columns)
 
 
-def _predictions(model: Estimator, frame: pd.DataFrame, level: float) -> dict[str, np.ndarray]:
+def _predictions(
+    model: LangevinClassifier | LangevinRegressor, frame: pd.DataFrame, level: float
+) -> dict[str, np.ndarray]:
     if isinstance(model, LangevinRegressor):
         summary = model.predict_summary(frame, [level])
         return {"prediction": summary.mean, "std": summary.std, "lower": summary.low[0], "upper": summary.high[0]}
     probabilities = model.predict_proba(frame)
-    result = {"prediction": model.classes_[probabilities.argmax(1)]}
-    for label, column in zip(model.classes_, probabilities.T, strict=True):
-        result[f"probability_{label}"] = column
-    return result
+    columns = {"prediction": model.classes_[probabilities.argmax(1)]}
+    for label, probability in zip(model.classes_, probabilities.T, strict=True):
+        columns[f"probability_{label}"] = probability
+    return columns
 
 
-def _outlier_scores(model: Estimator, frame: pd.DataFrame, target: pd.Series) -> np.ndarray:
+def _outlier_scores(
+    model: LangevinClassifier | LangevinRegressor, frame: pd.DataFrame, target: pd.Series
+) -> np.ndarray:
     """NaN for the rows without a target."""
     known = target.notna().to_numpy()
     scores = np.full(len(frame), np.nan)
@@ -72,14 +77,16 @@ def _notes_on_gaps(encoder: Encoder, frame: pd.DataFrame) -> list[str]:
     notes = []
     for column in encoder.columns:
         present = frame[column.name].dropna()
-        if len(present) < len(frame):
-            notes.append(f"Column {column.name!r} is missing on {len(frame) - len(present):,} of the rows.")
+        missing = len(frame) - len(present)
+        if missing:
+            notes.append(f"Column {column.name!r} is missing on {missing:,} of the rows.")
         if column.kind != "category":
             continue
         new = present[positions_among(present, column.levels) < 0]
         if new.size:
+            example = new.iloc[0][:LONGEST_QUOTED_CATEGORY]
             notes.append(
                 f"Column {column.name!r} holds a category that the model does not know on {new.size:,} of the rows, "
-                f"such as {new.iloc[0][:60]!r} on line {new.index[0]}."
+                f"such as {example!r} on line {new.index[0]}."
             )
     return notes

@@ -21,16 +21,19 @@ DIGEST_CACHE = Path(".snakemake/rkhs-langevin/digests")
 CACHED_BYTES = 2**20  # a smaller file is hashed about as quickly as its digest is looked up
 SETTLED_SECONDS = 2  # the coarsest clock of a file system: within it, a second edit may leave the dates alone
 
-Digests = dict[str, str | None]  # by path; None where there is no file
+ContentDigests = dict[str, str | None]  # by path; None where there is no file
 
 
 @dataclass
 class Manifest:
-    named: Digests = field(default_factory=dict)  # tables, plugins, and the modules that those import
-    found: Digests = field(default_factory=dict)  # what the plugins turned out to read, when the job last ran
+    """The digests of the user's files that one job depends on."""
+
+    named: ContentDigests = field(default_factory=dict)  # tables, plugins, and the modules that those import
+    found: ContentDigests = field(default_factory=dict)  # what the plugins turned out to read, when the job last ran
 
     @classmethod
     def read(cls, path: Path) -> Self:
+        """An empty one if the file is missing or damaged."""
         try:
             return cls(**json.loads(path.read_bytes()))
         except (FileNotFoundError, ValueError, TypeError):
@@ -43,7 +46,9 @@ class Manifest:
 
 
 def refresh_manifest(path: Path, named: Iterable[str]) -> None:
-    Manifest(digests(named), digests(Manifest.read(path).found)).write(path)
+    """Bring a job's manifest up to date with the files as they are now."""
+    found_last_time = Manifest.read(path).found
+    Manifest(named=digests(named), found=digests(found_last_time)).write(path)
 
 
 def search_path(plugin: str) -> list[Path]:
@@ -52,10 +57,12 @@ def search_path(plugin: str) -> list[Path]:
 
 
 def plugin_imports(plugin: str) -> set[Path]:
+    """The plugin's file, and all that it imports of the user's code and of this package."""
     return imported_files([Path(plugin)], search_path(plugin))
 
 
 def users_modules(plugin: str) -> list[str]:
+    """Those of `plugin_imports` that are the user's own."""
     return [project_name(file) for file in plugin_imports(plugin) if origin_of_file(str(file)) is Origin.USER]
 
 
@@ -65,7 +72,8 @@ def project_name(file: str | Path) -> str:
     return str(path.relative_to(Path.cwd()) if path.is_relative_to(Path.cwd()) else path)
 
 
-def digests(files: Iterable[str]) -> Digests:
+def digests(files: Iterable[str]) -> ContentDigests:
+    """The digest of each file's present content."""
     return {file: content_digest(file) for file in files}
 
 
@@ -78,8 +86,9 @@ def content_digest(file: str) -> str | None:
         return _hash(file)
     stamp = f"{status.st_ino} {status.st_size} {status.st_mtime_ns} {status.st_ctime_ns} "
     cached = DIGEST_CACHE / hashlib.sha256(os.fsencode(file)).hexdigest()[:24]
-    if cached.is_file() and (text := cached.read_text(encoding="utf-8")).startswith(stamp):
-        return text.removeprefix(stamp)
+    remembered = cached.read_text(encoding="utf-8") if cached.is_file() else ""
+    if remembered.startswith(stamp):
+        return remembered.removeprefix(stamp)
     settled = time.time() - status.st_ctime > SETTLED_SECONDS
     digest = _hash(file)
     if settled:

@@ -1,1 +1,4 @@
-"""The workflow's stages. Each module has a `run(task)` that reads its inputs and writes its output."""
+"""The workflow's stages, which `job.StageName` lists, and what they share.
+
+Each stage is a module with a `run(task)` that reads the task's inputs and writes its output. `runner` calls it.
+"""

@@ -1,4 +1,4 @@
-"""Joins the chains of a run that was split over jobs."""
+"""The merge stage, which joins the chains of a run that was split over jobs."""
 
 import json
 
@@ -9,9 +9,12 @@ from rkhs_langevin.storage.netcdf import json_attr, load
 
 
 def run(task: Task) -> None:
+    """Write a `run` file with every part's chains, and the first part's attributes."""
     parts = [load(path, "run") for path in task.inputs["parts"]]
     first = parts[0]
     groups = {name: xr.concat([part[name].to_dataset() for part in parts], "chain") for name in first.children}
-    settings = json_attr(first, "settings") | {"chains": groups["posterior"].sizes["chain"]}
-    attrs = first.attrs | {"settings": json.dumps(settings), "seconds": sum(part.attrs["seconds"] for part in parts)}
-    task.save(xr.DataTree.from_dict({"/": xr.Dataset(attrs=attrs), **groups}), "run")
+    settings = json_attr(first, "settings")
+    settings["chains"] = groups["posterior"].sizes["chain"]
+    seconds = sum(part.attrs["seconds"] for part in parts)
+    root = xr.Dataset(attrs=first.attrs | {"settings": json.dumps(settings), "seconds": seconds})
+    task.save(xr.DataTree.from_dict({"/": root, **groups}), "run")

@@ -1,8 +1,7 @@
-"""Runs one study, and stores its claims and charts."""
+"""The study stage, which runs one of `rkhs_langevin.studies`."""
 
 import time
 from importlib import import_module
-from typing import Any
 
 from rkhs_langevin.inference.langevin.schemes import SCHEMES
 from rkhs_langevin.pipeline.stages.plugins import resolve
@@ -12,15 +11,31 @@ from rkhs_langevin.studies.lab import Lab
 
 
 def run(task: Task) -> None:
-    settings, began = task.settings, time.perf_counter()
+    """Write a `study` file with its claims and charts. The study's docstring gives its title and method."""
+    began = time.perf_counter()
+    settings = task.settings
     study = import_module(f"rkhs_langevin.studies.{settings['study']}")
-    options: dict[str, Any] = {}
-    if "schemes" in settings:
-        options["schemes"] = [resolve(name, SCHEMES) for name in settings["schemes"]]
-    if "problem" in settings:
-        setup = Setup(task)
-        options |= {"problem": setup.problem, "beta": setup.beta}
+    options = _options(task)
     findings = study.run(Lab(settings["effort"], settings["seed"]), **options)
     title, _, method = str(study.__doc__).partition("\n")
-    described = {"title": title.rstrip("."), "method": " ".join(method.split()), "seconds": time.perf_counter() - began}
-    task.save(findings.to_tree(), "study", settings["seed"], **described)
+    seconds = time.perf_counter() - began
+    task.save(
+        findings.to_tree(),
+        "study",
+        seed=settings["seed"],
+        title=title.rstrip("."),
+        method=" ".join(method.split()),
+        seconds=seconds,
+    )
+
+
+def _options(task: Task) -> dict[str, object]:
+    """The keywords of the study's `run`. Only `schemes` takes any."""
+    options: dict[str, object] = {}
+    if "schemes" in task.settings:
+        options["schemes"] = [resolve(name, SCHEMES) for name in task.settings["schemes"]]
+    if "problem" in task.settings:
+        setup = Setup(task)
+        options["problem"] = setup.problem
+        options["beta"] = setup.beta
+    return options

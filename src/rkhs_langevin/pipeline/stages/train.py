@@ -3,8 +3,8 @@
 import math
 
 from rkhs_langevin.inference.sample import sample
-from rkhs_langevin.inference.scheme_names import ADAPTIVE_SCHEMES
-from rkhs_langevin.pipeline.config import TrainConfig
+from rkhs_langevin.inference.scheme_names import ADAPTIVE_SCHEMES, SCHEME_NAMES
+from rkhs_langevin.pipeline.sections.train import DEFAULT_BATCH_SIZE, TrainConfig
 from rkhs_langevin.pipeline.stages.compute import computing
 from rkhs_langevin.pipeline.stages.plugins import load_plugin
 from rkhs_langevin.pipeline.stages.setup import Setup
@@ -12,25 +12,40 @@ from rkhs_langevin.pipeline.stages.task import Task
 
 
 def run(task: Task) -> None:
-    setup, config = Setup(task), TrainConfig.model_validate(task.settings["train"])
-    rows, adaptive = setup.problem.model.n_rows, config.scheme in ADAPTIVE_SCHEMES
-    batch_size = None if config.algorithm == "gld" else config.batch_size or max(1, min(32, rows // 2))
-    period = config.svrg_period or math.ceil(rows / batch_size) if batch_size and config.algorithm == "svrg" else None
-    first, stop = task.settings.get("chains", (0, config.chains))
-    with computing(task, config) as where:
+    """Write a `run` file."""
+    setup = Setup(task)
+    config = TrainConfig.model_validate(task.settings["train"])
+    rows = setup.problem.model.n_rows
+    batch_size = _batch_size(config, rows)
+    first_chain, end_chain = task.settings.get("chains", [0, config.chains])
+    with computing(task, config) as compute:
         result = sample(
             setup.problem,
             setup.beta,
-            scheme=load_plugin(config.scheme) if ":" in config.scheme else config.scheme,
+            scheme=config.scheme if config.scheme in SCHEME_NAMES else load_plugin(config.scheme),
             step_size=config.step_size,
             batch_size=batch_size,
-            svrg_period=period,
-            chains=stop - first,
-            first_chain=first,
+            svrg_period=_svrg_period(config, rows, batch_size),
+            chains=end_chain - first_chain,
+            first_chain=first_chain,
             warmup=config.warmup,
             draws=config.draws,
             thin=config.thin,
-            trace=not adaptive,
-            **where,
+            trace=config.scheme not in ADAPTIVE_SCHEMES,
+            **compute,
         )
     task.save(result, "run")
+
+
+def _batch_size(config: TrainConfig, rows: int) -> int | None:
+    """By default at most half of the rows, so that even a small dataset's batches are random."""
+    if config.algorithm == "gld":
+        return None
+    return config.batch_size or max(1, min(DEFAULT_BATCH_SIZE, rows // 2))
+
+
+def _svrg_period(config: TrainConfig, rows: int, batch_size: int | None) -> int | None:
+    """By default, the batches between two full gradients cost as much as one of them."""
+    if config.algorithm != "svrg" or batch_size is None:
+        return None
+    return config.svrg_period or math.ceil(rows / batch_size)
