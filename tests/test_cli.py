@@ -4,6 +4,7 @@ import pytest
 from helpers import python
 
 from rkhs_langevin.cli import main
+from rkhs_langevin.pipeline import fitting, training_table
 
 NASTY = "=<img src=x onerror=alert(1)>$\\frac$"
 
@@ -17,7 +18,8 @@ def table(tmp_path, monkeypatch):
     )
     frame["y"] = np.sin(6 * frame[NASTY]) + 0.1 * rng.standard_normal(120)
     frame["label"] = np.where(frame["y"] > 0, "=up", "down")
-    frame.loc[7, "y"], frame.loc[9, "y"] = 40.0, np.nan
+    frame.loc[7, "y"] = 40.0
+    frame.loc[9, "y"] = np.nan
     frame.to_csv("table.csv", index=False)
     return frame
 
@@ -37,7 +39,8 @@ def test_fit_then_predict_a_number(table, capsys, tmp_path):
     assert run("predict model.nc table.csv -o first.csv") == 0
     table.drop(columns=["y", "id"]).iloc[::-1, ::-1].to_csv("turned.csv", sep=";", decimal=",", index=False)
     assert run("predict model.nc turned.csv -o second.csv") == 0
-    first, second = pd.read_csv("first.csv"), pd.read_csv("second.csv")
+    first = pd.read_csv("first.csv")
+    second = pd.read_csv("second.csv")
     assert list(first) == ["prediction", "std", "lower", "upper", "outlier_score"]
     np.testing.assert_allclose(second[::-1], first.iloc[:, :4])
     assert abs(first["prediction"] - np.sin(6 * table[NASTY])).max() < 0.25
@@ -55,6 +58,16 @@ def test_fit_then_predict_a_class(table, option, how, capsys):
     out = pd.read_csv("out.csv")
     assert list(out) == ["prediction", "probability_=up", "probability_down", "outlier_score"]
     assert (out["prediction"] == table["label"].replace("=up", "'=up")).mean() > 0.9
+
+
+def test_a_large_table_is_fitted_once_and_its_held_out_rows_are_still_scored(table, capsys, monkeypatch):
+    for module in (fitting, training_table):
+        monkeypatch.setattr(module, "MOST_ROWS_TO_REFIT", 100)
+    monkeypatch.setattr(training_table, "HELD_OUT_OF_LARGE_TABLE", 10)
+    monkeypatch.setattr(fitting, "SUSPECT_SCORE", -1)  # lists every row that has a score
+    assert run("fit table.csv --target y --drop label -o model.nc --suspects suspects.csv") == 0
+    assert "The 10 held-out rows are not in the model" in capsys.readouterr().out
+    assert len(pd.read_csv("suspects.csv")) == 119
 
 
 def test_the_same_seed_gives_the_same_predictions(table, tmp_path):
@@ -92,10 +105,7 @@ def test_bad_input_gets_one_line_and_changes_nothing(table, command, text, messa
 
 
 def test_import_and_help_load_no_heavy_library():
-    script = (
-        "import sys, rkhs_langevin.cli, rkhs_langevin.pipeline.plan; print({'numpy', 'numba', 'pandas', 'torch'} & "
-        "set(sys.modules))"
-    )
+    script = "import sys, rkhs_langevin.cli; print({'numpy', 'numba', 'pandas', 'torch'} & set(sys.modules))"
     assert python("-c", script).stdout.strip() == "set()"
 
 

@@ -10,6 +10,8 @@ import xarray as xr
 from helpers import python
 
 import rkhs_langevin as rl
+from rkhs_langevin.pipeline import sources
+from rkhs_langevin.pipeline.imports import imported_files
 from rkhs_langevin.scaffold import create_project
 
 pytestmark = pytest.mark.xdist_group("sources")
@@ -68,7 +70,8 @@ def rewrite(path, content):
 
 @pytest.fixture(scope="module")
 def project(tmp_path_factory):
-    create_project(folder := tmp_path_factory.mktemp("sources"))
+    folder = tmp_path_factory.mktemp("sources")
+    create_project(folder)
     for name, text in FILES.items():
         (folder / name).parent.mkdir(exist_ok=True)
         (folder / name).write_text(text)
@@ -117,8 +120,6 @@ def test_the_rerun_uses_the_new_code_and_not_its_cached_bytecode(project):
 
 
 def test_imports_are_found_in_every_form(tmp_path):
-    from rkhs_langevin.pipeline.imports import imported_files
-
     files = {
         "plugin.py": """
 import first, os.path as second
@@ -154,8 +155,6 @@ def function():
 
 
 def test_a_large_file_is_hashed_once_until_it_changes(tmp_path, monkeypatch):
-    from rkhs_langevin.pipeline import sources
-
     monkeypatch.chdir(tmp_path)
     monkeypatch.setattr(sources, "SETTLED_SECONDS", 0)
     path = tmp_path / "large"

@@ -14,6 +14,7 @@ from sklearn.model_selection import GridSearchCV
 from sklearn.svm import SVC
 
 import rkhs_langevin as rl
+from rkhs_langevin.inference.convergence import MEASURE_THRESHOLDS
 from rkhs_langevin.scaffold import create_project
 from rkhs_langevin.storage.netcdf import json_attr
 
@@ -56,18 +57,17 @@ def snakemake(folder, *arguments, check=True):
 
 
 def planned(folder):
-    return set(
-        re.findall(r"output: (?:data/derived|reports)/([\w/.=-]+?)\.(?:nc|html)", snakemake(folder, "--dry-run"))
-    )
+    printed = snakemake(folder, "--dry-run")
+    return set(re.findall(r"output: (?:data/derived|reports)/([\w/.=-]+?)\.(?:nc|html)", printed))
 
 
 @pytest.fixture(scope="module")
 def project(tmp_path_factory):
-    create_project(folder := tmp_path_factory.mktemp("my project"))
+    folder = tmp_path_factory.mktemp("my project")
+    create_project(folder)
     z = np.random.default_rng(0).uniform(10, 20, 80)
-    pd.DataFrame({NASTY: z, "y": np.sin(z), "label": np.where(z > 15, "high", "low")}).to_csv(
-        folder / "data/raw/table.csv", sep=";", decimal=",", index=False
-    )
+    table = pd.DataFrame({NASTY: z, "y": np.sin(z), "label": np.where(z > 15, "high", "low")})
+    table.to_csv(folder / "data/raw/table.csv", sep=";", decimal=",", index=False)
     (folder / "mine.yaml").write_text(CONFIG)
     (folder / "mine.py").write_text(PLUGINS)
     snakemake(folder)
@@ -91,7 +91,8 @@ def test_a_split_run_equals_the_whole_one(project):
 
 def test_the_measured_law_is_the_schemes_exact_one(project):
     measure = rl.load(project / "data/derived/exact/measure.train-jobs=1.nc")
-    table, distances = measure["expectations"], json_attr(measure, "summary")["distances"]
+    table = measure["expectations"]
+    distances = json_attr(measure, "summary")["distances"]
     assert measure.attrs["converged"]
     assert (abs(table["mean"] - table["scheme"]) < 5 * np.hypot(table["error"], table["scheme_error"])).all()
     assert distances["scheme"]["variance"] < 0.1 < distances["pi"]["variance"]
@@ -108,6 +109,13 @@ def test_a_run_that_has_not_converged_says_so_on_top(project):
     for page in ("own", "index"):
         assert "Not converged" in (project / f"reports/{page}.html").read_text().split("<main>")[0]
     assert "Not converged" not in (project / "reports/exact.html").read_text()
+
+
+def test_a_verdict_is_stored_with_its_thresholds(project):
+    summary = json_attr(rl.load(project / "data/derived/own/measure.nc"), "summary")
+    assert (summary["target_ess"], summary["target_rhat"]) == MEASURE_THRESHOLDS
+    model_file = project / "data/derived/automatic/model.nc"
+    assert json_attr(rl.load(model_file), "summary")["diagnostics"] == rl.load_estimator(model_file).diagnostics_
 
 
 def test_claims_are_listed(project):
@@ -137,7 +145,8 @@ def test_claims_are_listed(project):
 )
 def test_a_change_reruns_what_depends_on_it_and_nothing_else(project, file, old, new, expected):
     path = project / file
-    text, times = path.read_text(), path.stat()
+    text = path.read_text()
+    times = path.stat()
     path.write_text(text.replace(old, new))
     try:
         assert planned(project) == expected
@@ -176,25 +185,35 @@ def test_breast_cancer_is_within_two_points_of_a_tuned_svc(tmp_path):
     assert json_attr(measure, "summary")["test_error"]["accuracy"] >= svc.score(z[test], y[test]) - 0.02
 
 
+def watch_for_trouble(page):
+    """A list that gains each console message, error, dialog and request beyond the page itself."""
+    trouble = []
+
+    def on_dialog(dialog):
+        trouble.append("a script ran")
+        dialog.dismiss()
+
+    def on_request(request):
+        if not request.is_navigation_request() and not request.url.startswith("data:"):
+            trouble.append(request.url)
+
+    page.on("console", lambda message: trouble.append(message.text))
+    page.on("pageerror", lambda error: trouble.append(error))
+    page.on("dialog", on_dialog)
+    page.on("request", on_request)
+    return trouble
+
+
 def test_pages_draw_offline_on_a_phone_without_errors(project):
-    if not (chromium := shutil.which("chromium") or shutil.which("chromium-browser")):
+    chromium = shutil.which("chromium") or shutil.which("chromium-browser")
+    if not chromium:
         pytest.skip("there is no Chromium on PATH")
     from playwright.sync_api import sync_playwright
 
     with sync_playwright() as playwright:
-        page, trouble = (
-            playwright.chromium.launch(executable_path=chromium).new_page(viewport={"width": 375, "height": 700}),
-            [],
-        )
-        page.on("console", lambda message: trouble.append(message.text))
-        page.on("pageerror", lambda error: trouble.append(error))
-        page.on("dialog", lambda dialog: trouble.append(dialog.dismiss() or "a script ran"))
-        page.on(
-            "request",
-            lambda request: (
-                request.is_navigation_request() or request.url.startswith("data:") or trouble.append(request.url)
-            ),
-        )
+        browser = playwright.chromium.launch(executable_path=chromium)
+        page = browser.new_page(viewport={"width": 375, "height": 700})
+        trouble = watch_for_trouble(page)
         for name, figures in {"index": 0, "exact": 8, "own": 8, "automatic": 3, "studies": 2}.items():
             page.goto((project / f"reports/{name}.html").as_uri())
             assert page.evaluate("[...document.images].filter(image => image.naturalWidth > 100).length") == figures
