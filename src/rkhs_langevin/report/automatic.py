@@ -1,134 +1,96 @@
 """The page and the printed summary of a model that was fitted to a table."""
 
-from dataclasses import replace
-from typing import Any
+from collections.abc import Sequence
 
-import numpy as np
+import xarray as xr
 
-from rkhs_langevin.charts.chart import Chart, Series
-from rkhs_langevin.report.experiment import Run, run_name
-from rkhs_langevin.report.page import Page, Section, Table, shown
+from rkhs_langevin.charts.automatic import calibration_chart, held_out_chart, relevance_chart
+from rkhs_langevin.report.formatting import shown
+from rkhs_langevin.report.page import Page, PageSection, PageTable
+from rkhs_langevin.report.runs import JsonObject, SweptRun, fit_verdict, run_name
 from rkhs_langevin.storage.netcdf import json_attr
 
+PRINTED_ITEMS = 5  # of the relevant columns, and of the suspect rows, so that each list takes about a line
 
-def _heading(summary: dict[str, Any]) -> str:
-    columns = len(summary["relevance"])
+
+def summary_lines(summary: JsonObject) -> list[str]:
+    """What `rkhs-langevin fit` prints."""
+    lines = [_heading(summary)]
+    lines += [f"  {note}" for note in summary["notes"]]
+    lines.append(f"Held out {summary['held_out']}:" if summary["held_out"] else "No rows were held out.")
+    lines += [f"  {name}: {shown(value)}" for name, value in summary["test_error"].items()]
+    return [*lines, _relevance_line(summary), _suspects_line(summary), _convergence_line(summary)]
+
+
+def automatic_page(name: str, description: str, runs: Sequence[SweptRun]) -> Page:
+    """The same sections for each run, from its `fit` file."""
+    page = Page(name, description)
+    for number, (swept, files) in enumerate(runs, 1):
+        summary = json_attr(files["fit"], "summary")
+        for section in _sections(files["fit"], summary):
+            page.sections.append(section.as_one_of_several(run_name(swept), number) if swept else section)
+        if not fit_verdict(summary).converged:
+            page.alerts.append(_convergence_line(summary))
+    return page
+
+
+def _heading(summary: JsonObject) -> str:
+    count = len(summary["relevance"])
+    noun = "columns" if count > 1 else "column"
     return (
-        f"{summary['task'].capitalize()} of {summary['target']!r} from {columns} column{'s' * (columns > 1)} "
+        f"{summary['task'].capitalize()} of {summary['target']!r} from {count} {noun} "
         f"and {summary['rows']:,} rows of {summary['table']}."
     )
 
 
-def _convergence(summary: dict[str, Any]) -> str:
-    found = summary["diagnostics"]
-    verdict = "Converged" if found["converged"] else "NOT CONVERGED, so uncertainties are rough"
-    return (
-        f"{verdict}: least ESS {found['ess']:.0f} and greatest R-hat {found['rhat']:.2f}, over "
-        f"{found['modes']:.0f} modes."
-    )
+def _relevance_line(summary: JsonObject) -> str:
+    shares = [f"{name!r} {share:.0%}" for name, share in summary["relevance"].items()]
+    return f"Most relevant: {', '.join(shares[:PRINTED_ITEMS])}."
 
 
-def summary_lines(summary: dict[str, Any]) -> list[str]:
-    held_out = f"Held out {summary['held_out']}:" if summary["held_out"] else "No rows were held out."
-    leading = ", ".join(f"{name!r} {share:.0%}" for name, share in list(summary["relevance"].items())[:5])
-    lines = ", ".join(str(row[0]) for row in summary["worst"][:5])
+def _suspects_line(summary: JsonObject) -> str:
+    count = f"Suspect rows: {summary['suspects']:,}"
+    lines = [str(line) for line, _score, _target in summary["worst"][:PRINTED_ITEMS]]
+    if not lines:
+        return f"{count}."
+    return f"{count}; the worst are on lines {', '.join(lines)}."
+
+
+def _convergence_line(summary: JsonObject) -> str:
+    verdict = fit_verdict(summary)
+    status = "Converged" if verdict.converged else "NOT CONVERGED, so uncertainties are rough"
+    return f"{status}: at worst {verdict.figures}, over {summary['diagnostics']['modes']:.0f} modes."
+
+
+def _sections(model_file: xr.DataTree, summary: JsonObject) -> list[PageSection]:
     return [
-        _heading(summary),
-        *(f"  {note}" for note in summary["notes"]),
-        held_out,
-        *(f"  {name}: {shown(value)}" for name, value in summary["test_error"].items()),
-        f"Most relevant: {leading}.",
-        f"Suspect rows: {summary['suspects']:,}" + (f"; the worst are on lines {lines}." if lines else "."),
-        _convergence(summary),
+        _fit_section(model_file, summary),
+        PageSection("Feature relevance", charts=[relevance_chart(summary["relevance"])]),
+        _suspects_section(summary),
+        PageSection("Convergence", text=[f"{_convergence_line(summary)} The fit took {summary['seconds']:.1f} s."]),
     ]
 
 
-def automatic_page(name: str, description: str, runs: list[Run]) -> Page:
-    page = Page(name, description, [])
-    for number, (swept, files) in enumerate(runs, 1):
-        summary = json_attr(files["fit"], "summary")
-        for section in _sections(files["fit"], summary):
-            charts = [replace(chart, name=f"{chart.name}_{number}") for chart in section.charts]
-            page.sections.append(
-                replace(section, title=f"{section.title} ({run_name(swept)})", charts=charts) if swept else section
-            )
-        page.alerts += [] if summary["diagnostics"]["converged"] else [_convergence(summary)]
-    return page
-
-
-def _sections(tree: Any, summary: dict[str, Any]) -> list[Section]:
-    fit = Section(
-        "Fit",
-        [_heading(summary)],
-        tables=[Table("How the table was read", ["note"], [[note] for note in summary["notes"]])]
-        * bool(summary["notes"]),
-    )
+def _fit_section(model_file: xr.DataTree, summary: JsonObject) -> PageSection:
+    section = PageSection("Fit", text=[_heading(summary)])
     if summary["held_out"]:
-        fit.charts = [_held_out_chart(tree["held_out"]), _calibration_chart(tree["calibration"], summary["task"])]
-        fit.tables.insert(
-            0,
-            Table(
-                f"Held out {summary['held_out']}.", ["measure", "value"], list(map(list, summary["test_error"].items()))
-            ),
-        )
-    names, shares = zip(*list(summary["relevance"].items())[:20], strict=True)
-    caption = (
-        "Each column's share of the distance between rows, as the model measures it. Near zero, the "
-        "prediction barely changes with it."
-    )
-    relevance = Chart(
-        "relevance",
-        "Relevance",
-        caption,
-        "share",
-        "",
-        [Series("share", shares, range(len(names)), "dots", 0, shares)],
-        categories=list(names),
-    )
-    suspects = (
+        section.charts.append(held_out_chart(model_file["held_out"].to_dataset()))
+        section.charts.append(calibration_chart(model_file["calibration"].to_dataset(), summary["task"]))
+        errors = list(summary["test_error"].items())
+        caption = f"Held out {summary['held_out']}."
+        section.tables.append(PageTable(caption=caption, header=["measure", "value"], rows=errors))
+    if summary["notes"]:
+        notes = [[note] for note in summary["notes"]]
+        section.tables.append(PageTable(caption="How the table was read", header=["note"], rows=notes))
+    return section
+
+
+def _suspects_section(summary: JsonObject) -> PageSection:
+    text = (
         f"Rows more likely wrong than right, each judged by a prediction that leaves it out: {summary['suspects']:,}."
     )
-    return [
-        fit,
-        Section("Feature relevance", charts=[relevance]),
-        Section(
-            "Suspect rows",
-            [suspects],
-            tables=[Table("The worst.", ["source line", "score", summary["target"]], summary["worst"])]
-            * bool(summary["worst"]),
-        ),
-        Section("Convergence", [f"{_convergence(summary)} The fit took {summary['seconds']:.1f} s."]),
-    ]
-
-
-def _held_out_chart(rows: Any) -> Chart:
-    if "given" in rows:
-        series = [Series("rows", np.linspace(0, 1, rows.sizes["row"]), rows["given"], "dots")]
-        caption = "The probability given to each held-out row's label. The sooner the curve reaches 1, the better."
-        return Chart("held_out", "Held-out rows", caption, "share of rows", "probability of the label", series)
-    ends = [rows["predicted"].min(), rows["predicted"].max()]
-    series = [
-        Series("prediction", rows["observed"], rows["predicted"], "dots", rows["low"], rows["high"]),
-        Series("exact", ends, ends, "dashed", colour=-1),
-    ]
-    caption = "About nine bars in ten should cross the diagonal. Dots far from it are likely outliers."
-    return Chart("held_out", "Held-out rows", caption, "observed", "predicted, with 90% interval", series)
-
-
-def _calibration_chart(levels: Any, task: str) -> Chart:
-    series = [
-        Series("held-out rows", levels["stated"], levels["observed"], "marked"),
-        Series("calibrated", [0, 1], [0, 1], "dashed", colour=-1),
-    ]
-    caption = (
-        "Stated probabilities should match how often things happen. Outliers among the held-out rows pull the "
-        "curve down."
-    )
-    return Chart(
-        "calibration",
-        "Calibration",
-        caption,
-        "stated probability" if task == "classification" else "interval's level",
-        "observed share",
-        series,
-    )
+    section = PageSection("Suspect rows", text=[text])
+    if summary["worst"]:
+        header = ["source line", "score", summary["target"]]
+        section.tables.append(PageTable(caption="The worst.", header=header, rows=summary["worst"]))
+    return section

@@ -1,87 +1,109 @@
 """A page as data, and writing it as one self-contained HTML file."""
 
 import base64
-import math
-from dataclasses import dataclass, field
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Literal, NamedTuple, Self
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from rkhs_langevin._version import __version__
 from rkhs_langevin.charts.chart import Chart
+from rkhs_langevin.report.formatting import shown
 from rkhs_langevin.storage.files import PathLike, replacing, write_text
 from rkhs_langevin.tables.spreadsheet import write_csv
 
+Tone = Literal["good", "fair", "bad", "plain"]  # classes in style.css
 
-class Link(NamedTuple):
+
+class Hyperlink(NamedTuple):
+    """A cell that leads to another page."""
+
     text: str
     target: str
 
 
 class Badge(NamedTuple):
+    """A cell whose colour gives a judgement."""
+
     text: str
-    tone: str  # good, fair, bad or plain
+    tone: Tone
 
 
-@dataclass
-class Table:
-    caption: str
+@dataclass(kw_only=True)
+class PageTable:
+    """A cell is a `Hyperlink`, a `Badge`, or any value for `shown`. A folded table shows its caption until opened."""
+
+    caption: str = ""
     header: list[str]
-    rows: list[list[Any]]
+    rows: Sequence[Sequence[object]]
     folded: bool = False
 
+    @classmethod
+    def of_columns(cls, columns: Mapping[str, Mapping[str, object]], caption: str = "", folded: bool = False) -> Self:
+        """A row for each key that has a value in some column."""
+        keys = dict.fromkeys(key for column in columns.values() for key in column)
+        rows = []
+        for key in keys:
+            values = [column.get(key) for column in columns.values()]
+            if any(value is not None for value in values):
+                rows.append([key, *values])
+        return cls(caption=caption, header=["", *columns], rows=rows, folded=folded)
+
 
 @dataclass
-class Section:
+class PageSection:
+    """Paragraphs, then charts, then tables. Without an `anchor`, links name the section by its number."""
+
     title: str
     text: list[str] = field(default_factory=list)
     charts: list[Chart] = field(default_factory=list)
-    tables: list[Table] = field(default_factory=list)
+    tables: list[PageTable] = field(default_factory=list)
     anchor: str = ""
+
+    def as_one_of_several(self, label: str, number: int) -> Self:
+        """For a sweep, which repeats the section: its title gains the label, and its charts' names the number."""
+        charts = [replace(chart, name=f"{chart.name}_{number}") for chart in self.charts]
+        return replace(self, title=f"{self.title} ({label})", charts=charts)
 
 
 @dataclass
 class Page:
+    """The lead and the alerts stand above the sections."""
+
     title: str
     lead: str
-    sections: list[Section]
+    sections: list[PageSection] = field(default_factory=list)
     alerts: list[str] = field(default_factory=list)
 
 
-def shown(value: Any) -> str:
-    if isinstance(value, float):
-        if not math.isfinite(value):
-            return "unknown" if math.isnan(value) else "∞" if value > 0 else "−∞"
-        return (f"{value:,.0f}" if 1e3 <= abs(value) < 1e7 else f"{value:.4g}").replace("-", "−")
-    return "–" if value is None else f"{value:,}" if type(value) is int else str(value)
-
-
-def with_error(value: float, error: float) -> str:
-    """The value to the second digit of its error."""
-    if not 0 < error < math.inf:
-        return shown(float(value))
-    digits = min(12, max(1, 2 + math.floor(math.log10(abs(value) + error)) - math.floor(math.log10(error))))
-    return f"{value:.{digits}g} ± {error:.2g}".replace("-", "−")
-
-
 def write_page(page: Page, path: PathLike, figures: str | None = None, home: str | None = None) -> None:
-    """`figures` is a folder, relative to the page, for each chart's PDF and CSV."""
-    path, pictures = Path(path), {}
-    if figures:
-        (path.parent / figures).mkdir(parents=True, exist_ok=True)
-    for chart in (chart for section in page.sections for chart in section.charts):
-        from rkhs_langevin.report.drawing import render
-
-        svg, *pdf = render(chart, ("svg", "pdf") if figures else ("svg",))
-        pictures[chart.name] = base64.b64encode(svg).decode()
-        if figures:
-            with replacing(path.parent / figures / f"{chart.name}.pdf") as partial:
-                partial.write_bytes(pdf[0])
-            write_csv(chart.points(), path.parent / figures / f"{chart.name}.csv")
+    """`figures` is a folder for the charts' PDFs and CSVs, and `home` a page to link to; both relative to the page."""
+    path = Path(path)
+    folder = path.parent / figures if figures else None
+    if folder:
+        folder.mkdir(parents=True, exist_ok=True)
+    pictures = {}
+    for section in page.sections:
+        for chart in section.charts:
+            pictures[chart.name] = base64.b64encode(_draw_and_export(chart, folder)).decode()
     environment = Environment(
         loader=PackageLoader("rkhs_langevin.report"), autoescape=True, undefined=StrictUndefined, trim_blocks=True
     )
     environment.filters["shown"] = shown
-    context = {"page": page, "pictures": pictures, "figures": figures, "home": home, "version": __version__}
-    write_text(path, environment.get_template("page.html").render(context))
+    template = environment.get_template("page.html")
+    write_text(path, template.render(page=page, pictures=pictures, figures=figures, home=home, version=__version__))
+
+
+def _draw_and_export(chart: Chart, folder: Path | None) -> bytes:
+    """The chart's SVG. Its PDF and CSV are written into `folder`, if there is one."""
+    from rkhs_langevin.report.drawing import render  # a page without charts need not wait for matplotlib
+
+    if folder is None:
+        return render(chart, ("svg",))[0]
+    svg, pdf = render(chart, ("svg", "pdf"))
+    with replacing(folder / f"{chart.name}.pdf") as partial:
+        partial.write_bytes(pdf)
+    write_csv(chart.points(), folder / f"{chart.name}.csv")
+    return svg
