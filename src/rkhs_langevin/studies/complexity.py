@@ -5,60 +5,116 @@ SVRG-LD takes Xu's best batch √n·ε^(−3/2) and period √n·ε^(3/2); SGLD 
 RKHS case open, so it is judged by the same exponents.
 """
 
-from typing import Any
+from typing import NamedTuple
 
 import numpy as np
 
+from rkhs_langevin.charts.chart import Chart
+from rkhs_langevin.charts.series import chain_means
 from rkhs_langevin.inference.langevin.gradients import GradientEstimator
+from rkhs_langevin.measure.objective import objective_at
 from rkhs_langevin.models.problem import Problem
-from rkhs_langevin.studies.findings import Findings, exponent, measured
-from rkhs_langevin.studies.lab import LOSSES, Lab, kernel_problem
-
-ROWS = 4 ** np.arange(6, 10)
-ERROR, BETA, STEPS = 0.1, 2000.0, 64
-EXPONENTS = {"GLD": 1.0, "SGLD": 0.0, "SVRG-LD": 0.5}
+from rkhs_langevin.studies.findings import Findings
+from rkhs_langevin.studies.intervals import exponent, first_passage
+from rkhs_langevin.studies.lab import FULL_GRADIENT, Lab
+from rkhs_langevin.studies.problems import STUDY_LOSSES, kernel_problem
 
 
-def _estimator(name: str, rows: int) -> GradientEstimator:
-    if name == "SVRG-LD":
-        return GradientEstimator(round(rows**0.5 * ERROR**-1.5), round(rows**0.5 * ERROR**1.5))
-    return GradientEstimator(round(ERROR**-2) if name == "SGLD" else None)
+class _Space(NamedTuple):
+    """Where the chains run, and the scheme that its paper uses."""
+
+    label: str
+    chart_name: str
+    modes: int
+    scheme: str
 
 
-def _costs(lab: Lab, problem: Problem, scheme: str) -> list[np.ndarray]:
-    rows, costs = problem.model.n_rows, []
+SPACES = [
+    _Space("4 dimensions", chart_name="complexity_finite", modes=4, scheme="explicit"),
+    _Space("RKHS", chart_name="complexity_rkhs", modes=32, scheme="semi_implicit"),
+]
+COST_EXPONENTS = {"GLD": 1.0, "SGLD": 0.0, "SVRG-LD": 0.5}  # of n
+ROW_COUNTS = 4 ** np.arange(6, 10)  # so large that SVRG-LD's batch is under n, and its period at least 2
+EPSILON = 0.1
+LAM = 0.05  # weak, so that the data drive the descent
+BETA = 2000.0  # cold, so that the noise alone leaves an error under ε
+CHAINS = 4  # cold chains differ little
+CHECKED_STEPS = np.arange(4, 65, 4)  # not every step, since F costs a pass over all rows
 
-    def objective(x: np.ndarray) -> np.ndarray:
-        return problem.loss(x) + x**2 @ problem.precision / 2
-
-    first = objective(np.zeros(problem.n_modes))
-    least = objective(lab.run(problem, 1e12, 0.5, 1, 0, 50, scheme=scheme).draws[0, 0])  # without noise, GLD descends
-    for name in EXPONENTS:
-        gradient = _estimator(name, rows)
-        options: dict[str, Any] = {"batch": gradient.batch_size, "period": gradient.svrg_period}
-        x = lab.run(problem, BETA, ERROR, lab.chains(4), 0, STEPS * ERROR, STEPS // 4, scheme=scheme, **options).draws
-        gained = np.maximum.accumulate((first - objective(x)) / (first - least), axis=1)
-        steps = np.array([np.interp(1 - ERROR, row, np.arange(4, STEPS + 1, 4), right=np.nan) for row in gained])
-        costs.append(gradient.evaluations(steps, rows))
-    return costs
+# Without noise, GLD descends to min F.
+NOISELESS_BETA = 1e12
+DESCENT_ETA = 0.5
+DESCENT_TIME = 50
 
 
 def run(lab: Lab) -> Findings:
+    """Three algorithms in each of two spaces."""
     found = Findings()
-    for space, key, scheme in (("4 dimensions", "finite", "explicit"), ("RKHS", "rkhs", "semi_implicit")):
-        problems = [
-            kernel_problem(32 if key == "rkhs" else 4, LOSSES["Welsch"], rows=rows, gamma=0, lam=0.05) for rows in ROWS
-        ]
-        costs, series = np.transpose([_costs(lab, problem, scheme) for problem in problems], (1, 2, 0)), []
-        for (name, predicted), cost in zip(EXPONENTS.items(), costs, strict=True):
-            found.rate(
-                f"Row gradients of {name} against n ({space})", "Xu App. B", predicted, exponent(ROWS, cost), better=-1
-            )
-            series.append(measured(name, ROWS, cost))
-        caption = (
-            "GLD's cost grows as n and SVRG-LD's as √n. SGLD's does not grow, but its batch sets a floor to the error."
-        )
-        found.chart(
-            f"complexity_{key}", f"Cost to reach the error ({space})", caption, "rows n", "row gradients", series, "xy"
-        )
+    for space in SPACES:
+        costs = _cost_against_rows(lab, found, space)
+        found.charts.append(_cost_chart(space, costs))
     return found
+
+
+def _cost_against_rows(lab: Lab, found: Findings, space: _Space) -> dict[str, np.ndarray]:
+    by_rows = []
+    for rows in ROW_COUNTS.tolist():
+        problem = kernel_problem(space.modes, STUDY_LOSSES["Welsch"], rows=rows, gamma=0, lam=LAM)
+        by_rows.append(_costs(lab, problem, space.scheme))
+    costs = {}
+    for name, predicted in COST_EXPONENTS.items():
+        costs[name] = np.transpose([by_name[name] for by_name in by_rows])
+        found.rate(
+            f"Row gradients of {name} against n ({space.label})",
+            source="Xu App. B",
+            predicted=predicted,
+            measured=exponent(ROW_COUNTS, costs[name]),
+            better="lower",
+        )
+    return costs
+
+
+def _costs(lab: Lab, problem: Problem, scheme: str) -> dict[str, list[float]]:
+    """For each algorithm, the row gradients that each chain took to reach the error."""
+    rows = problem.model.n_rows
+    first = objective_at(problem, np.zeros(problem.n_modes))
+    descent = lab.run(problem, beta=NOISELESS_BETA, eta=DESCENT_ETA, chains=1, duration=DESCENT_TIME, scheme=scheme)
+    least = objective_at(problem, descent.draws[0, 0])
+    costs: dict[str, list[float]] = {}
+    for gradient in _best_estimators(rows):
+        x = lab.run(
+            problem,
+            beta=BETA,
+            eta=EPSILON,
+            chains=lab.chains(CHAINS),
+            duration=CHECKED_STEPS[-1] * EPSILON,
+            draws=len(CHECKED_STEPS),
+            scheme=scheme,
+            gradient=gradient,
+        ).draws
+        progress = (first - objective_at(problem, x)) / (first - least)
+        steps = first_passage(1 - EPSILON, progress, CHECKED_STEPS)
+        costs[gradient.name] = [gradient.evaluations(count, rows) for count in steps]
+    return costs
+
+
+def _best_estimators(rows: int) -> list[GradientEstimator]:
+    return [
+        FULL_GRADIENT,
+        GradientEstimator(batch_size=round(EPSILON**-2)),
+        GradientEstimator(batch_size=round(rows**0.5 * EPSILON**-1.5), svrg_period=round(rows**0.5 * EPSILON**1.5)),
+    ]
+
+
+def _cost_chart(space: _Space, costs: dict[str, np.ndarray]) -> Chart:
+    return Chart(
+        name=space.chart_name,
+        title=f"Cost to reach the error ({space.label})",
+        caption=(
+            "GLD's cost grows as n and SVRG-LD's as √n. SGLD's does not grow, but its batch sets a floor to the error."
+        ),
+        x_label="rows n",
+        y_label="row gradients",
+        series=[chain_means(name, ROW_COUNTS, cost) for name, cost in costs.items()],
+        log="xy",
+    )

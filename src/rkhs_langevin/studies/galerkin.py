@@ -8,66 +8,133 @@ noise.
 import numpy as np
 from scipy import special
 
-from rkhs_langevin.studies.findings import Findings, exponent, guide, log_slope, measured
-from rkhs_langevin.studies.lab import LOSSES, Lab, kernel_problem, sequence_problem, squared_norm, stationary_variances
+from rkhs_langevin.charts.chart import Chart
+from rkhs_langevin.charts.series import BELOW_DATA, chain_means, slope_guide
+from rkhs_langevin.studies.findings import Findings
+from rkhs_langevin.studies.intervals import exponent, log_slope
+from rkhs_langevin.studies.lab import Lab, mean_squared_norm
+from rkhs_langevin.studies.problems import (
+    STUDY_DECAY,
+    STUDY_LOSSES,
+    kernel_problem,
+    sequence_problem,
+    stationary_variances,
+)
 
-MODES = 2 ** np.arange(3, 8)
-ETA = 2.0**-17
-HORIZONS = 2.0 ** np.arange(2, 7)
+# The Galerkin error. Only the added modes count, and those settle fast, so the runs are short.
+MODE_COUNTS = 2 ** np.arange(3, 8)
+FIRST_LEFT_OUT = (MODE_COUNTS[:-1] + 1.0) ** -STUDY_DECAY  # μ_(N+1), before each doubling
+TRUNCATION_BETA = 1.0
+TRUNCATION_ETA = 2.0**-17  # η·λ/μ is ⅛ in the last mode
+TRUNCATION_CHAINS = 24
+TRUNCATION_WARMUP = 0.03
+TRUNCATION_DURATION = 0.2
+
+# Time averages.
+HORIZONS = 2.0 ** np.arange(2, 7)  # past the relaxation time 1/λ, so that the start's whole effect is in each
+AVERAGE_MODES = 32
+AVERAGE_BETA = 10.0
+AVERAGE_ETA = 0.05
+AVERAGE_CHAINS = 32
+AVERAGE_WARMUP = 10  # relaxation times, for the stationary chain
 
 
 def run(lab: Lab) -> Findings:
-    found, truncation, averages, left_out = Findings(), [], [], (MODES[:-1] + 1.0) ** -2
-    for name, loss in LOSSES.items():
-        problems = [sequence_problem(modes, loss, gamma=0, first_target=1.0) for modes in MODES]
-        added = np.diff(
-            [squared_norm(lab.run(problem, 1.0, ETA, lab.chains(24), 0.03, 0.2)) for problem in problems], axis=0
-        ).T
-        exact = (
-            log_slope(left_out, np.diff([stationary_variances(p, 1, ETA).sum() for p in problems]))
-            if name == "squared"
-            else np.nan
-        )
-        found.rate(
-            f"Galerkin error of E‖x‖² against μ_(N+1) ({name} loss)",
-            "Prop. 11",
-            0.5,
-            exponent(left_out, added),
-            exact=exact,
-        )
-        truncation.append(measured(f"{name} loss", left_out, added))
-        bias = _time_average_bias(lab, name)
-        found.rate(
-            f"Bias of the time average of φ against ηn ({name} loss)",
-            "Lemma 14",
-            -1,
-            exponent(HORIZONS, bias),
-            better=-1,
-        )
-        averages.append(measured(f"{name} loss", HORIZONS, bias))
-    truncation.append(guide("slope ½", left_out, 0.5, 0.7 * added[:, 0].mean()))
-    caption = "The error goes as √μ_(N+1), which is 1/N here, and not 1/N² as the text after Theorem 5 says."
-    found.chart("galerkin", "Galerkin error", caption, "μ_(N+1)", "change in E‖x‖² on doubling N", truncation, "xy")
-    averages.append(guide("slope −1", HORIZONS, -1, 0.7 * bias[:, 0].mean()))
-    found.chart(
-        "time_averages",
-        "Time averages",
-        "The start's share of an average fades as 1/ηn.",
-        "time ηn",
-        "bias of φ",
-        averages,
-        "xy",
-    )
+    """Both claims under each loss."""
+    found = Findings()
+    changes = {}
+    biases = {}
+    for name in STUDY_LOSSES:
+        changes[name] = _galerkin_error(lab, found, name)
+        biases[name] = _time_average_bias(lab, found, name)
+    found.charts += [_galerkin_chart(changes), _time_average_chart(biases)]
     return found
 
 
-def _time_average_bias(lab: Lab, name: str) -> np.ndarray:
-    problem, eta, chains = kernel_problem(32, LOSSES[name]), 0.05, lab.chains(32)
-    steps = np.round(HORIZONS / eta).astype(int)
-    settled = lab.run(problem, 10.0, eta, chains, 10, eta, stream=1).draws[:, 0]
-    paths = [
-        lab.run(problem, 10.0, eta, chains, 0, HORIZONS[-1], steps[-1], start=start).draws
-        for start in (-np.eye(32)[0], settled)
+def _galerkin_error(lab: Lab, found: Findings, name: str) -> np.ndarray:
+    problems = [
+        sequence_problem(modes, STUDY_LOSSES[name], gamma=0, first_target=1.0) for modes in MODE_COUNTS.tolist()
     ]
-    phi = special.expit([problem.loss(path) for path in paths])
-    return np.cumsum(phi[0] - phi[1], axis=1)[:, steps - 1] / steps
+    norms = []
+    for problem in problems:
+        chains = lab.run(
+            problem,
+            beta=TRUNCATION_BETA,
+            eta=TRUNCATION_ETA,
+            chains=lab.chains(TRUNCATION_CHAINS),
+            warmup=TRUNCATION_WARMUP,
+            duration=TRUNCATION_DURATION,
+        )
+        norms.append(mean_squared_norm(chains))
+    changes = np.diff(norms, axis=0).T
+    exact = np.nan
+    if name == "squared":
+        law = [stationary_variances(problem, beta=TRUNCATION_BETA, eta=TRUNCATION_ETA).sum() for problem in problems]
+        exact = log_slope(FIRST_LEFT_OUT, np.diff(law))
+    found.rate(
+        f"Galerkin error of E‖x‖² against μ_(N+1) ({name} loss)",
+        source="Prop. 11",
+        predicted=0.5,
+        measured=exponent(FIRST_LEFT_OUT, changes),
+        better="higher",
+        exact=exact,
+    )
+    return changes
+
+
+def _time_average_bias(lab: Lab, found: Findings, name: str) -> np.ndarray:
+    problem = kernel_problem(AVERAGE_MODES, STUDY_LOSSES[name])
+    chains = lab.chains(AVERAGE_CHAINS)
+    steps = np.round(HORIZONS / AVERAGE_ETA).astype(int)
+
+    def phi_from(start: np.ndarray) -> np.ndarray:
+        path = lab.run(
+            problem,
+            beta=AVERAGE_BETA,
+            eta=AVERAGE_ETA,
+            chains=chains,
+            duration=HORIZONS[-1],
+            draws=steps[-1],
+            start=start,
+        ).draws
+        return special.expit(problem.loss(path))
+
+    settled = lab.settled(problem, beta=AVERAGE_BETA, eta=AVERAGE_ETA, chains=chains, warmup=AVERAGE_WARMUP, stream=1)
+    excess = phi_from(-np.eye(AVERAGE_MODES)[0]) - phi_from(settled)
+    bias = np.cumsum(excess, axis=1)[:, steps - 1] / steps
+    found.rate(
+        f"Bias of the time average of φ against ηn ({name} loss)",
+        source="Lemma 14",
+        predicted=-1,
+        measured=exponent(HORIZONS, bias),
+        better="lower",
+    )
+    return bias
+
+
+def _galerkin_chart(changes: dict[str, np.ndarray]) -> Chart:
+    series = [chain_means(f"{name} loss", FIRST_LEFT_OUT, change) for name, change in changes.items()]
+    guide = slope_guide("slope ½", FIRST_LEFT_OUT, slope=0.5, height=BELOW_DATA * changes["Welsch"][:, 0].mean())
+    return Chart(
+        name="galerkin",
+        title="Galerkin error",
+        caption="The error goes as √μ_(N+1), which is 1/N here, and not 1/N² as the text after Theorem 5 says.",
+        x_label="μ_(N+1)",
+        y_label="change in E‖x‖² on doubling N",
+        series=[*series, guide],
+        log="xy",
+    )
+
+
+def _time_average_chart(biases: dict[str, np.ndarray]) -> Chart:
+    series = [chain_means(f"{name} loss", HORIZONS, bias) for name, bias in biases.items()]
+    guide = slope_guide("slope −1", HORIZONS, slope=-1, height=BELOW_DATA * biases["Welsch"][:, 0].mean())
+    return Chart(
+        name="time_averages",
+        title="Time averages",
+        caption="The start's share of an average fades as 1/ηn.",
+        x_label="time ηn",
+        y_label="bias of φ",
+        series=[*series, guide],
+        log="xy",
+    )

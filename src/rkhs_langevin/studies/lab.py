@@ -1,8 +1,8 @@
-"""The samplers and test problems as the studies use them. Runs with the same seed share their noise."""
+"""The samplers as the studies use them. Runs with the same seed and stream share their noise."""
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 
@@ -10,128 +10,103 @@ from rkhs_langevin.backends.cpu.backend import NumpyBackend
 from rkhs_langevin.backends.cpu.noise import Batches
 from rkhs_langevin.inference.langevin.chains import FixedStepRun, run_fixed_step
 from rkhs_langevin.inference.langevin.gradients import GradientEstimator
-from rkhs_langevin.inference.langevin.schemes import SCHEMES
+from rkhs_langevin.inference.langevin.schemes import SCHEMES, StepFunction
 from rkhs_langevin.inference.langevin.settings import LangevinSettings
-from rkhs_langevin.inference.minimize import minimize
-from rkhs_langevin.likelihoods import losses
-from rkhs_langevin.models.diagonal import DiagonalModel
-from rkhs_langevin.models.linear import LinearModel
 from rkhs_langevin.models.problem import Problem
-from rkhs_langevin.spectra.bases import PowerLaw
 
-LOSSES = {"squared": losses.Squared(), "Welsch": losses.Welsch(1.0)}
+FEWEST_STUDY_CHAINS = 4  # intervals come from the spread between chains
+FULL_GRADIENT = GradientEstimator()
 
 
 @dataclass(frozen=True)
 class Lab:
+    """Runs a study's chains. `effort` scales their number, and so the width of every interval."""
+
     effort: float = 1.0
     seed: int = 0
 
     def chains(self, usual: int) -> int:
-        return max(4, math.ceil(usual * self.effort))
+        """How many to run, of a measurement that takes `usual` at an effort of 1."""
+        return max(FEWEST_STUDY_CHAINS, math.ceil(usual * self.effort))
+
+    def stream_seed(self, stream: int) -> int:
+        """A seed of 63 bits, independent of every other stream's."""
+        state = np.random.SeedSequence([self.seed, stream]).generate_state(1, np.uint64)
+        return int(state[0] >> 1)
 
     def run(
         self,
         problem: Problem,
+        *,
         beta: float,
         eta: float,
         chains: int,
-        warmup: float,
         duration: float,
+        warmup: float = 0,
         draws: int = 1,
-        *,
-        scheme: Any = "semi_implicit",
-        start: Any = None,
-        batch: int | None = None,
-        period: int | None = None,
+        scheme: str | StepFunction = "semi_implicit",
+        gradient: GradientEstimator = FULL_GRADIENT,
+        start: np.ndarray | None = None,
         substeps: int = 1,
         stream: int = 0,
         kept_modes: int | None = None,
     ) -> FixedStepRun:
-        """`warmup` and `duration` are times, η·steps. Runs with different `stream`s are independent."""
-        plan = LangevinSettings(
-            scheme=SCHEMES.get(scheme, scheme),
-            gradient=GradientEstimator(batch, period),
+        """Run fixed-step chains.
+
+        Args:
+            problem: F.
+            beta: The inverse temperature.
+            eta: The step size.
+            chains: How many; usually from `Lab.chains`.
+            duration: The time, η × steps, after warm-up.
+            warmup: The time before that.
+            draws: Evenly spaced over the duration, with the last at its end.
+            scheme: A built-in scheme's name, or a step function.
+            gradient: By default that of GLD.
+            start: (modes,) or (chains, modes); by default zero.
+            substeps: A step's noise is the sum of that of this many finer steps.
+            stream: Runs on different streams are independent.
+            kept_modes: The leading modes that draws hold; by default all.
+        """
+        settings = LangevinSettings(
+            scheme=SCHEMES[scheme] if isinstance(scheme, str) else scheme,
+            gradient=gradient,
             beta=beta,
             step_size=eta,
-            seed=self.key(stream),
+            seed=self.stream_seed(stream),
             chains=range(chains),
             warmup=round(warmup / eta),
             draws=draws,
             thin=max(1, round(duration / eta / draws)),
             substeps=substeps,
         )
-        return run_fixed_step(problem, plan, NumpyBackend(), problem.start(start, chains), kept_modes=kept_modes)
+        return run_fixed_step(problem, settings, NumpyBackend(), problem.start(start, chains), kept_modes=kept_modes)
 
-    def key(self, stream: int) -> int:
-        return int(np.random.SeedSequence([self.seed, stream]).generate_state(1, np.uint64)[0] >> 1)
-
-    def batches(self, problem: Problem, chains: int, size: int, count: int) -> np.ndarray:
-        """The rows that the sampler would draw: (count, chains, size)."""
-        return Batches(self.key(0), range(chains), size, problem.model.n_rows).at(0, count)
-
-    def step_differences(
-        self, problem: Problem, beta: float, etas: np.ndarray, observe: Any, *span: Any, **options: Any
+    def settled(
+        self, problem: Problem, *, beta: float, eta: float, chains: int, warmup: float, stream: int = 0
     ) -> np.ndarray:
-        """(chains, etas): what halving each step changes in `observe(run)`, under summed noise.
+        """(chains, modes): where chains from zero are, one step after their warm-up."""
+        run = self.run(problem, beta=beta, eta=eta, chains=chains, warmup=warmup, duration=eta, stream=stream)
+        return run.draws[:, 0]
 
-        An error of order ηᵃ makes this of order ηᵃ too, so no reference is needed.
-        """
-        pairs = [
-            [observe(self.run(problem, beta, eta / k, *span, substeps=2 // k, **options)) for k in (1, 2)]
-            for eta in etas
-        ]
-        return np.array([coarse - fine for coarse, fine in pairs]).T
+    def batches(self, problem: Problem, *, chains: int, size: int, count: int) -> np.ndarray:
+        """The rows that the sampler would draw: (count, chains, size)."""
+        return Batches(self.stream_seed(0), range(chains), size, problem.model.n_rows).at(0, count)
 
 
-def squared_norm(run: FixedStepRun) -> np.ndarray:
-    """Each chain's average of ‖x‖² over all its steps after warm-up."""
-    return (run.mean**2 + run.variance).sum(1)
+def halving_changes(observe: Callable[[float, int], np.ndarray], etas: np.ndarray) -> np.ndarray:
+    """(chains, etas): what halving each step changes in `observe(eta, substeps)`, on the same Brownian path.
+
+    An error of order ηᵃ makes this of order ηᵃ too, so no reference is needed.
+    """
+    return np.array([observe(eta, 2) - observe(eta / 2, 1) for eta in etas]).T
 
 
-def minimiser(problem: Problem) -> np.ndarray:
-    return minimize(problem, chains=8, patience=2).x
+def mean_squares(run: FixedStepRun) -> np.ndarray:
+    """(chains, modes): the average of xₖ² over all steps after warm-up."""
+    return run.mean**2 + run.variance
 
 
-def sequence_problem(
-    modes: Any,
-    loss: losses.Loss,
-    *,
-    decay: float = 2.0,
-    gamma: float = 1.5,
-    lam: float = 1.0,
-    first_target: float = 0.0,
-) -> Problem:
-    """L = Σₖ ℓ(μₖ^(γ/2) xₖ, yₖ) with μₖ = (k + 1)^(−p), where only y₀ may differ from zero."""
-    eigenvalues, y = np.arange(1.0, modes + 1) ** -decay, np.zeros(modes)
-    y[0] = first_target
-    return Problem(DiagonalModel(eigenvalues ** (gamma / 2), y, loss), eigenvalues, lam)
-
-
-def kernel_problem(modes: Any, loss: losses.Loss, *, rows: Any = 32, gamma: float = 1.5, lam: float = 1.0) -> Problem:
-    """A kernel model on [0, 1] with p = 2, fitted to a noisy wave. The rows do not depend on `modes`."""
-    rng, spectrum = np.random.default_rng(0), PowerLaw(2).spectrum(modes)
-    z = (np.arange(rows) + rng.random(rows)) / rows
-    y = 0.5 + np.cos(np.pi * z) + 0.5 * rng.standard_normal(rows)
-    return Problem(
-        spectrum.model(z, np.sign(y) if loss.target == "label" else y, loss, gamma), spectrum.eigenvalues, lam
-    )
-
-
-def double_well(modes: int, lam: float = 0.05) -> Problem:
-    """Two rows at one input with opposite targets, under the Welsch loss: wells at ±x̃, and a saddle at 0."""
-    spectrum = PowerLaw(2).spectrum(modes)
-    features = spectrum.features([0.3, 0.3], gamma=1.5)
-    return Problem(LinearModel(features, [-1.5, 1.5], losses.Welsch(0.75)), spectrum.eigenvalues, lam)
-
-
-def stationary_variances(problem: Problem, beta: float, eta: float, scheme: str = "semi_implicit") -> np.ndarray:
-    """Of a sequence problem under the squared loss, mode by mode; η = 0 gives those of π."""
-    model: Any = problem.model
-    step, d, h = SCHEMES[scheme], problem.precision, model.gains**2
-    if eta == 0:
-        return 1 / (beta * (d + h))
-    carry, from_noise = (
-        step(x + 0 * d, lambda point: h * point, noise + 0 * d, eta, d) for x, noise in ((1, 0), (0, 1))
-    )
-    return 2 * eta / beta * (from_noise**2 / (1 - carry**2) + step.report(0 * d, 1.0, eta, d) ** 2)
+def mean_squared_norm(run: FixedStepRun) -> np.ndarray:
+    """(chains,): the average of ‖x‖² over all steps after warm-up."""
+    return mean_squares(run).sum(1)
