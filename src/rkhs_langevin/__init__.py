@@ -33,12 +33,12 @@ _NAMES = {
     "TorchObjective": "models.objective",
     "Problem": "models.problem",
     "TensorModel": "models.tensor",
-    "nystrom": "spectra.landmarks",
+    "nystrom": "spectra.nystrom",
     "Spectrum": "spectra.spectrum",
     "load": "storage.netcdf",
     "save": "storage.netcdf",
-    "Table": "tables.tables",
-    "read_table": "tables.tables",
+    "Table": "tables.reader",
+    "read_table": "tables.reader",
 }
 
 if TYPE_CHECKING:  # the same names, for type checkers and editors
@@ -66,12 +66,12 @@ if TYPE_CHECKING:  # the same names, for type checkers and editors
     from rkhs_langevin.models.tensor import TensorModel as TensorModel
     from rkhs_langevin.spectra import bases as bases
     from rkhs_langevin.spectra import kernels as kernels
-    from rkhs_langevin.spectra.landmarks import nystrom as nystrom
+    from rkhs_langevin.spectra.nystrom import nystrom as nystrom
     from rkhs_langevin.spectra.spectrum import Spectrum as Spectrum
     from rkhs_langevin.storage.netcdf import load as load
     from rkhs_langevin.storage.netcdf import save as save
-    from rkhs_langevin.tables.tables import Table as Table
-    from rkhs_langevin.tables.tables import read_table as read_table
+    from rkhs_langevin.tables.reader import Table as Table
+    from rkhs_langevin.tables.reader import read_table as read_table
 else:
     __all__ = sorted([*_MODULES, *_NAMES])
 

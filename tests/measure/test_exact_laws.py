@@ -6,7 +6,7 @@ from scipy import linalg, stats
 import rkhs_langevin as rl
 from rkhs_langevin.inference.langevin.schemes import SCHEMES
 from rkhs_langevin.measure import exact, quadrature
-from rkhs_langevin.measure.laws import Cloud, Gaussian, distances, wasserstein
+from rkhs_langevin.measure.laws import Cloud, GaussianLaw, distances, wasserstein
 
 
 @pytest.mark.parametrize(("scheme", "batch"), [("explicit", None), ("semi_implicit", 2), ("postprocessed", None)])
@@ -49,8 +49,8 @@ def test_quadrature_agrees_with_the_closed_forms(modes):
 
 
 def test_distances_between_known_gaussians(seed):
-    standard = Gaussian(np.zeros(2), np.eye(2))
-    other = Gaussian(np.array([0.5, 0]), np.diag([1.0, 4]))
+    standard = GaussianLaw(np.zeros(2), np.eye(2))
+    other = GaussianLaw(np.array([0.5, 0]), np.diag([1.0, 4]))
     assert wasserstein(standard, other) == pytest.approx(np.hypot(0.5, 1))
 
     found = distances(Cloud.of_draws(np.random.default_rng(seed).standard_normal((200_000, 2))), other)

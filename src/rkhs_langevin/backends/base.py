@@ -14,17 +14,17 @@ from rkhs_langevin.backends.noise import BatchSource, NormalSource
 from rkhs_langevin.backends.primitives import Function
 
 Constants = TypeVar("Constants")
-State = TypeVar("State")
+Carry = TypeVar("Carry")
 Outputs = TypeVar("Outputs")
 
 
 @dataclass(frozen=True)
-class Loop(Generic[Constants, State, Outputs]):
+class Loop(Generic[Constants, Carry, Outputs]):
     """A loop as three pure functions of arrays, so that one recording of each serves any number of repeats."""
 
-    begin: Callable[..., tuple[Constants, State]]
-    repeat: Callable[[Constants, State], State]
-    finish: Callable[[Constants, State], Outputs]
+    begin: Callable[..., tuple[Constants, Carry]]
+    repeat: Callable[[Constants, Carry], Carry]
+    finish: Callable[[Constants, Carry], Outputs]
 
     def __call__(self, repeats: int, *inputs: object) -> Outputs:
         """Run the loop plainly."""
@@ -88,6 +88,6 @@ class Backend(ABC):
         """A pure function of arrays, or of tuples of them, made cheap to call many times."""
         return function
 
-    def looped(self, loop: Loop[Constants, State, Outputs]) -> Callable[..., Outputs]:
+    def looped(self, loop: Loop[Constants, Carry, Outputs]) -> Callable[..., Outputs]:
         """`loop`, fused and replayable."""
         return loop

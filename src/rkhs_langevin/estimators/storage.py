@@ -18,7 +18,7 @@ from rkhs_langevin.inference.propagation.observations.counts import PoissonCount
 from rkhs_langevin.inference.propagation.observations.labels import NoisyLabels
 from rkhs_langevin.inference.propagation.observations.residuals import ResidualModel
 from rkhs_langevin.inference.propagation.prior import MaternPrior
-from rkhs_langevin.spectra.landmarks import LandmarkBasis
+from rkhs_langevin.spectra.landmark_basis import LandmarkBasis
 from rkhs_langevin.storage.files import PathLike
 from rkhs_langevin.storage.netcdf import json_attr, load, save
 from rkhs_langevin.tables.encoding import Encoder

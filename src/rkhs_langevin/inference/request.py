@@ -36,9 +36,8 @@ class Request:
     max_steps: int
 
     def settings(self) -> dict[str, object]:
-        """What a result records of the request."""
+        """The numbers and switches that a result records."""
         return {
-            "scheme": self.scheme if isinstance(self.scheme, str) else getattr(self.scheme, "__name__", "custom"),
             "beta": self.beta,
             "seed": self.seed,
             "step_size": self.step_size,

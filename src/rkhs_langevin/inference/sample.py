@@ -18,7 +18,7 @@ from rkhs_langevin.inference.hmc.minibatch import MinibatchSampler
 from rkhs_langevin.inference.hmc.sampler import ExactSampler
 from rkhs_langevin.inference.langevin.gradients import GradientEstimator
 from rkhs_langevin.inference.langevin.sampler import LangevinSampler
-from rkhs_langevin.inference.langevin.schemes import StepFunction
+from rkhs_langevin.inference.langevin.schemes import StepFunction, name_of
 from rkhs_langevin.inference.monitor import Monitor
 from rkhs_langevin.inference.request import Outcome, Request, Sampler
 from rkhs_langevin.inference.scheme_names import ADAPTIVE_SCHEMES, SCHEME_NAMES
@@ -131,7 +131,8 @@ def sample(
     size = count * problem.n_modes * (sampler.stored_points + WORKING_POINTS) * request.backend.dtype.itemsize
     require_memory(size, "the chains and their draws", "lower draws (raising thin keeps the steps) or chains")
     start = problem.start(init, count)
-    settings = {**request.settings(), "backend": backend}
+    name = scheme if isinstance(scheme, str) else name_of(scheme)
+    settings = {"scheme": name, **request.settings(), "backend": backend}
     request.backend.expect(sampler.expected_steps, count * problem.numbers_per_gradient(batch_size))
 
     def identify() -> Fingerprint:

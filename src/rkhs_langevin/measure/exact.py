@@ -7,7 +7,7 @@ from scipy import linalg
 
 from rkhs_langevin.inference.langevin.schemes import StepFunction, report_of
 from rkhs_langevin.likelihoods.losses import Squared
-from rkhs_langevin.measure.laws import MAX_DENSE_MODES, Gaussian
+from rkhs_langevin.measure.laws import MAX_DENSE_MODES, GaussianLaw
 from rkhs_langevin.models.linear import LinearModel
 from rkhs_langevin.models.problem import Problem
 
@@ -52,21 +52,21 @@ def quadratic_form(problem: Problem) -> QuadraticForm:
     return QuadraticForm(hessian=(hessian + hessian.T) / 2, b=-at_zero[0])
 
 
-def gibbs_law(problem: Problem, beta: float) -> Gaussian:
+def gibbs_law(problem: Problem, beta: float) -> GaussianLaw:
     """π, with mean (H + D)⁻¹b and covariance (H + D)⁻¹/β."""
     hessian, b = quadratic_form(problem)
     factor = linalg.cho_factor(hessian + np.diag(problem.precision))
-    return Gaussian(mean=linalg.cho_solve(factor, b), covariance=linalg.cho_solve(factor, np.eye(len(b))) / beta)
+    return GaussianLaw(mean=linalg.cho_solve(factor, b), covariance=linalg.cho_solve(factor, np.eye(len(b))) / beta)
 
 
-def expected_loss(problem: Problem, law: Gaussian) -> float:
+def expected_loss(problem: Problem, law: GaussianLaw) -> float:
     """E[L] = L(mean) + ½ trace(H × covariance)."""
     return float(problem.loss(law.mean) + (quadratic_form(problem).hessian * law.covariance).sum() / 2)
 
 
 def scheme_law(
     problem: Problem, beta: float, scheme: StepFunction, eta: float, batch_size: int | None = None
-) -> Gaussian | None:
+) -> GaussianLaw | None:
     """The stationary mean and covariance of the reported draws; None if the step is not linear and stable.
 
     Under SGLD these two moments are exact, though the law is not Gaussian.
@@ -83,12 +83,12 @@ def scheme_law(
     if batch_size:
         for _ in range(FIXED_POINT_ROUNDS):
             previous = covariance
-            errors = _batch_covariance(problem, hessian, Gaussian(mean, previous), batch_size)
+            errors = _batch_covariance(problem, hessian, GaussianLaw(mean, previous), batch_size)
             covariance = _stationary_covariance(step.carry, injected + step.from_error.T @ errors @ step.from_error)
             if np.allclose(np.diag(covariance), np.diag(previous), rtol=FIXED_POINT_TOLERANCE, atol=0):
                 break
     reported_noise = report_of(scheme)(np.zeros_like(d), np.ones_like(d), eta, d)
-    return Gaussian(mean, covariance + noise_variance * np.diag(reported_noise**2))
+    return GaussianLaw(mean, covariance + noise_variance * np.diag(reported_noise**2))
 
 
 def batch_factor(rows: int, batch_size: int) -> float:
@@ -125,7 +125,7 @@ def _stationary_covariance(carry: np.ndarray, injected: np.ndarray) -> np.ndarra
     return covariance
 
 
-def _batch_covariance(problem: Problem, hessian: np.ndarray, law: Gaussian, batch_size: int) -> np.ndarray:
+def _batch_covariance(problem: Problem, hessian: np.ndarray, law: GaussianLaw, batch_size: int) -> np.ndarray:
     """The covariance of a batch's gradient error, averaged over x from `law`."""
     model = problem.model
     assert isinstance(model, LinearModel)

@@ -14,7 +14,7 @@ KOLMOGOROV_LEVELS = np.linspace(0.02, 0.98, 49)  # every second percentile
 
 
 @dataclass
-class Gaussian:
+class GaussianLaw:
     """A normal law, with mean (modes,) and covariance (modes, modes)."""
 
     mean: np.ndarray
@@ -76,7 +76,7 @@ class Cloud:
         return self.points, self.weights
 
 
-Law = Gaussian | Cloud
+Law = GaussianLaw | Cloud
 
 
 def distances(sampled: Cloud, law: Law) -> dict[str, float]:

@@ -7,7 +7,6 @@ from scipy.sparse.linalg import LinearOperator, eigs
 
 from rkhs_langevin.inference.langevin.schemes import Scheme, unchanged
 from rkhs_langevin.measure.laws import Cloud
-from rkhs_langevin.measure.objective import objective_at
 from rkhs_langevin.models.problem import Problem
 
 COVERED_ENERGY = 25.0  # the grid covers the points where βF is within this of its least value
@@ -98,5 +97,5 @@ def _grid_points(axes: list[np.ndarray]) -> np.ndarray:
 def _excess_energy(problem: Problem, beta: float, points: np.ndarray) -> np.ndarray:
     """βF less its least value; infinite where F is not finite."""
     with np.errstate(all="ignore"):
-        energy = beta * objective_at(problem, points)
+        energy = beta * problem.value(points)
     return np.where(np.isfinite(energy), energy - np.nanmin(energy), np.inf)

@@ -60,6 +60,17 @@ class Problem:
         ridge_gradient = self.precision * x
         return values + 0.5 * np.einsum("ij,ij->i", ridge_gradient, x), gradient + ridge_gradient
 
+    def value(self, x: np.ndarray) -> np.ndarray:
+        """F alone.
+
+        Args:
+            x: Coefficients, (..., modes).
+
+        Returns:
+            F at each point, (...).
+        """
+        return self.loss(x) + x**2 @ self.precision / 2
+
     def loss(self, x: np.ndarray) -> np.ndarray:
         """L alone, as at a run's draws.
 

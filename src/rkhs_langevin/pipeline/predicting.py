@@ -14,8 +14,8 @@ from rkhs_langevin.tables.categories import positions_among
 from rkhs_langevin.tables.cells import MISSING
 from rkhs_langevin.tables.encoding import ColumnWarning, Encoder
 from rkhs_langevin.tables.options import ReadOptions
+from rkhs_langevin.tables.reader import read_table
 from rkhs_langevin.tables.reading import ColumnReading, Reading
-from rkhs_langevin.tables.tables import read_table
 
 LONGEST_QUOTED_CATEGORY = 60  # characters, so that a note stays on about one line
 

@@ -12,8 +12,8 @@ from rkhs_langevin.pipeline.targets import require_numbers, task_of
 from rkhs_langevin.tables import splitting
 from rkhs_langevin.tables.categories import as_text
 from rkhs_langevin.tables.options import ReadOptions
+from rkhs_langevin.tables.reader import read_training_table
 from rkhs_langevin.tables.reading import Reading
-from rkhs_langevin.tables.tables import read_training_table
 
 FEWEST_TO_HOLD_OUT = 20  # rows; a share of fewer says nothing of the error, and the fit needs them all
 # A larger table is fitted only once: a few held-out rows measure the error, and would add little to the model.

@@ -1,1 +1,1 @@
-"""Kernels and their eigenpairs: in closed form from `bases`, or by Nyström's method from `landmarks`."""
+"""Kernels and their eigenpairs: in closed form from `bases`, or for any kernel from `nystrom`."""

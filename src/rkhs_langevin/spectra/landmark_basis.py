@@ -9,7 +9,7 @@ import numpy as np
 from rkhs_langevin.backends.arrays import Array, namespace
 from rkhs_langevin.backends.base import Backend
 from rkhs_langevin.backends.cpu.backend import NumpyBackend
-from rkhs_langevin.backends.cpu.products import GROUP, PackedMatrix
+from rkhs_langevin.backends.cpu.products import GROUP_CHAINS, PackedMatrix
 from rkhs_langevin.backends.threads import in_shares, thread_limit
 from rkhs_langevin.spectra.kernels import CovarianceFunction
 
@@ -36,7 +36,7 @@ class LandmarkBasis:
         n_modes = self.coefficients.shape[1]
         values = np.empty((len(inputs), n_modes))
         coefficients = self._packed  # packed here, and not by each thread
-        block_rows = max(GROUP, BLOCK_ENTRIES // n_landmarks)
+        block_rows = max(GROUP_CHAINS, BLOCK_ENTRIES // n_landmarks)
 
         def fill(share: slice) -> None:
             for start in range(share.start, share.stop, block_rows):

@@ -24,9 +24,6 @@ class Spectrum:
         basis: From inputs (rows, dimension) to a new array of fₖ(zᵢ), (rows, modes).
         dimension: The number of inputs; None for a precomputed kernel, whose basis checks what it is given.
         trace: The sum of all eigenvalues, kept or not.
-
-    Attributes:
-        eigenvalues: μ, as `Problem` takes it.
     """
 
     eigenvalues: np.ndarray

@@ -12,7 +12,6 @@ import numpy as np
 from rkhs_langevin.charts.chart import Chart
 from rkhs_langevin.charts.series import chain_means
 from rkhs_langevin.inference.langevin.gradients import GradientEstimator
-from rkhs_langevin.measure.objective import objective_at
 from rkhs_langevin.models.problem import Problem
 from rkhs_langevin.studies.findings import Findings
 from rkhs_langevin.studies.intervals import exponent, first_passage
@@ -77,9 +76,9 @@ def _cost_against_rows(lab: Lab, found: Findings, space: _Space) -> dict[str, np
 def _costs(lab: Lab, problem: Problem, scheme: str) -> dict[str, list[float]]:
     """For each algorithm, the row gradients that each chain took to reach the error."""
     rows = problem.model.n_rows
-    first = objective_at(problem, np.zeros(problem.n_modes))
+    first = problem.value(np.zeros(problem.n_modes))
     descent = lab.run(problem, beta=NOISELESS_BETA, eta=DESCENT_ETA, chains=1, duration=DESCENT_TIME, scheme=scheme)
-    least = objective_at(problem, descent.draws[0, 0])
+    least = problem.value(descent.draws[0, 0])
     costs: dict[str, list[float]] = {}
     for gradient in _best_estimators(rows):
         x = lab.run(
@@ -92,7 +91,7 @@ def _costs(lab: Lab, problem: Problem, scheme: str) -> dict[str, list[float]]:
             scheme=scheme,
             gradient=gradient,
         ).draws
-        progress = (first - objective_at(problem, x)) / (first - least)
+        progress = (first - problem.value(x)) / (first - least)
         steps = first_passage(1 - EPSILON, progress, CHECKED_STEPS)
         costs[gradient.name] = [gradient.evaluations(count, rows) for count in steps]
     return costs

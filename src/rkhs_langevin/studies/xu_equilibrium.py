@@ -13,7 +13,6 @@ from rkhs_langevin.charts.series import BELOW_DATA, chain_means, dashed, slope_g
 from rkhs_langevin.inference.langevin.schemes import SCHEMES
 from rkhs_langevin.measure import quadrature
 from rkhs_langevin.measure.laws import Cloud
-from rkhs_langevin.measure.objective import objective_at
 from rkhs_langevin.models.problem import Problem
 from rkhs_langevin.studies.findings import Findings
 from rkhs_langevin.studies.intervals import decay_rate, estimate, exponent, log_slope
@@ -160,7 +159,7 @@ def _bias_is_first_order(lab: Lab, found: Findings) -> np.ndarray:
             start=well,
             substeps=substeps,
         ).draws
-        return objective_at(problem, draws).mean(1)
+        return problem.value(draws).mean(1)
 
     changes = halving_changes(mean_objective, ORDER_ETAS)
     found.rate(

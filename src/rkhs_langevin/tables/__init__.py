@@ -1,6 +1,6 @@
 """Reading and encoding tables as people save them. Nothing ambiguous is guessed: an error names the option to give.
 
-`tables.read_table` takes a file through these steps, under the user's `options`.
+`reader.read_table` takes a file through these steps, under the user's `options`.
 
 1. `loading` gets named columns of cells. Parquet has them already. Text (`records`) and xlsx (`workbook`) give lines
    of cells, in which `layout` finds the `header` (judged from the `first_rows`), the `rows` and the columns' `names`.

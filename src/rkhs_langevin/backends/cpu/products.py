@@ -20,7 +20,7 @@ from rkhs_langevin.backends.cpu.panels import panel_width
 from rkhs_langevin.backends.threads import in_shares
 
 PANEL_DEPTH = 512  # rows of a panel used at a time, so that they stay in the second-level cache
-GROUP = 96  # chains that share each pass over the matrix
+GROUP_CHAINS = 96  # chains that share each pass over the matrix
 
 
 def aligned_zeros(shape: tuple[int, ...], dtype: DTypeLike) -> np.ndarray:
@@ -136,8 +136,8 @@ def add_product(left: Array, panels: Array, start: int, stop: int, out: Array) -
 
 
 def _multiply(left: Array, panels: Array, out: Array) -> None:
-    for start in range(0, len(left), GROUP):
-        add_product(left[start : start + GROUP], panels, 0, panels.shape[1], out[start : start + GROUP])
+    for start in range(0, len(left), GROUP_CHAINS):
+        add_product(left[start : start + GROUP_CHAINS], panels, 0, panels.shape[1], out[start : start + GROUP_CHAINS])
 
 
 @cache

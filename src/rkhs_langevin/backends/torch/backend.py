@@ -10,7 +10,7 @@ from torch import Tensor
 from typing_extensions import override
 
 from rkhs_langevin.backends.arrays import Array
-from rkhs_langevin.backends.base import Backend, Constants, Loop, Outputs, State
+from rkhs_langevin.backends.base import Backend, Carry, Constants, Loop, Outputs
 from rkhs_langevin.backends.primitives import Function
 from rkhs_langevin.backends.torch.casts import as_array, as_tensor, typed_like
 from rkhs_langevin.backends.torch.fusion import Fuser, repays_compiling
@@ -119,12 +119,12 @@ class TorchBackend(Backend):
         return typed_like(function, Replayed(self.recorder, function))
 
     @override
-    def looped(self, loop: Loop[Constants, State, Outputs]) -> Callable[..., Outputs]:
+    def looped(self, loop: Loop[Constants, Carry, Outputs]) -> Callable[..., Outputs]:
         if self.recorder is None:
             return self._fused_loop(loop)
         return ReplayedLoop(self.recorder, self._fused_loop(in_place(loop)))
 
-    def _fused_loop(self, loop: Loop[Constants, State, Outputs]) -> Loop[Constants, State, Outputs]:
+    def _fused_loop(self, loop: Loop[Constants, Carry, Outputs]) -> Loop[Constants, Carry, Outputs]:
         return Loop(self.fused(loop.begin), self.fused(loop.repeat), self.fused(loop.finish))
 
     def _tensor(self, values: ArrayLike, exact: bool = False) -> Tensor:

@@ -12,7 +12,7 @@ from torch import Tensor
 from torch.utils._pytree import tree_leaves, tree_map
 from typing_extensions import override
 
-from rkhs_langevin.backends.base import Constants, Loop, Outputs, State
+from rkhs_langevin.backends.base import Carry, Constants, Loop, Outputs
 from rkhs_langevin.backends.torch.casts import tensors_of
 from rkhs_langevin.backends.torch.recorder import Recorder, Replay
 
@@ -91,10 +91,10 @@ class Replayed(_Replayer[Outputs]):
         return Recording(slots, [replay], outputs)
 
 
-class ReplayedLoop(_Replayer[Outputs], Generic[Constants, State, Outputs]):
+class ReplayedLoop(_Replayer[Outputs], Generic[Constants, Carry, Outputs]):
     """A loop from `in_place`, as three graphs. The middle one is launched once for each repeat."""
 
-    def __init__(self, recorder: Recorder, loop: Loop[Constants, State, Outputs]) -> None:
+    def __init__(self, recorder: Recorder, loop: Loop[Constants, Carry, Outputs]) -> None:
         super().__init__(recorder)
         self.loop = loop
 
@@ -112,15 +112,15 @@ class ReplayedLoop(_Replayer[Outputs], Generic[Constants, State, Outputs]):
         return Recording(slots, [begin, repeat, finish], outputs)
 
 
-def in_place(loop: Loop[Constants, State, Outputs]) -> Loop[Constants, State, Outputs]:
+def in_place(loop: Loop[Constants, Carry, Outputs]) -> Loop[Constants, Carry, Outputs]:
     """`loop` with a state of its own that each repeat overwrites, so that the next finds it at the same address."""
 
-    def begin(*inputs: object) -> tuple[Constants, State]:
+    def begin(*inputs: object) -> tuple[Constants, Carry]:
         constants, state = loop.begin(*inputs)
         copies = [array.clone() for array in tensors_of(state)]
         return constants, type(state)(*copies)
 
-    def repeat(constants: Constants, state: State) -> State:
+    def repeat(constants: Constants, state: Carry) -> Carry:
         next_state = loop.repeat(constants, state)
         for array, updated in zip(tensors_of(state), tensors_of(next_state), strict=True):
             array.copy_(updated)

@@ -9,7 +9,7 @@ from rkhs_langevin.inference.callback import Snapshot
 from rkhs_langevin.inference.hmc.descent import Descent
 from rkhs_langevin.inference.hmc.metric import Metric
 
-FIRST_ANGLE = 0.2  # cautious, since hot chains are far from where the metric was fitted
+FIRST_ANNEALING_ANGLE = 0.2  # cautious, since hot chains are far from where the metric was fitted
 # Two minima of equal value are one if they lie within a share of their norm, or within what descent leaves open.
 SAME_PLACE = 0.05
 SAME_PLACE_IN_SD = 3
@@ -35,7 +35,7 @@ class Search:
         return cls(
             v=v,
             value=value,
-            angle=np.full(chains, FIRST_ANGLE),
+            angle=np.full(chains, FIRST_ANNEALING_ANGLE),
             metric=metric,
             minima=np.empty((0, modes)),
             minimum_values=np.empty(0),

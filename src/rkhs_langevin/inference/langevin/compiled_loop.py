@@ -4,7 +4,7 @@ import numpy as np
 
 from rkhs_langevin.backends.chain_state import ChainState
 from rkhs_langevin.backends.cpu.gradient import CompiledModel
-from rkhs_langevin.backends.cpu.products import GROUP, aligned_copy, aligned_zeros
+from rkhs_langevin.backends.cpu.products import GROUP_CHAINS, aligned_copy, aligned_zeros
 from rkhs_langevin.backends.cpu.steps import StepFormulas, StepNumbers, Workspace, compile_steps
 from rkhs_langevin.backends.threads import in_shares
 from rkhs_langevin.inference.langevin.gradients import variance_reduced
@@ -94,7 +94,7 @@ class CompiledLoop:
         dtype = self.precision.dtype
         modes = len(self.precision)
         batch_size = self.settings.gradient.batch_size or 0
-        largest = GROUP if self.full_gradient.layout.shares_pass else max(1, CACHED_COEFFICIENTS // modes)
+        largest = GROUP_CHAINS if self.full_gradient.layout.shares_pass else max(1, CACHED_COEFFICIENTS // modes)
         group = min(chains, largest)
         return Workspace(
             noise=aligned_zeros((group, modes), dtype),

@@ -10,7 +10,7 @@ from rkhs_langevin.inference.propagation.devices import backend_on
 from rkhs_langevin.inference.propagation.observations.predictive import Predictive
 from rkhs_langevin.inference.propagation.prior import MaternPrior
 from rkhs_langevin.inference.propagation.sites import Marginals
-from rkhs_langevin.spectra.landmarks import LandmarkBasis
+from rkhs_langevin.spectra.landmark_basis import LandmarkBasis
 
 PREDICTION_BLOCK_ROWS = 4096  # enough for efficient products, while a block's features take tens of megabytes
 

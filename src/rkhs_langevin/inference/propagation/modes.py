@@ -6,7 +6,8 @@ from typing import cast
 import numpy as np
 
 from rkhs_langevin.inference.propagation.prior import MaternPrior
-from rkhs_langevin.spectra.landmarks import LandmarkBasis, nystrom
+from rkhs_langevin.spectra.landmark_basis import LandmarkBasis
+from rkhs_langevin.spectra.nystrom import nystrom
 
 # The decomposition costs the cube of the landmarks, which only a large table's other work outweighs.
 USUAL_LANDMARKS = 1500

@@ -17,7 +17,7 @@ from rkhs_langevin.pipeline.targets import require_columns, require_numbers, tas
 from rkhs_langevin.tables import splitting
 from rkhs_langevin.tables.categories import as_text, positions_among
 from rkhs_langevin.tables.encoding import ColumnWarning, Encoder
-from rkhs_langevin.tables.tables import read_training_table
+from rkhs_langevin.tables.reader import read_training_table
 
 BYTES_PER_SYNTHETIC_INPUT = 40.0  # a float64, and the temporary arrays that the truth takes
 

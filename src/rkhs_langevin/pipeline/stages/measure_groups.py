@@ -5,7 +5,7 @@ import xarray as xr
 from scipy import special
 
 from rkhs_langevin.measure import estimates, exact
-from rkhs_langevin.measure.laws import Cloud, Gaussian, Law
+from rkhs_langevin.measure.laws import Cloud, GaussianLaw, Law
 from rkhs_langevin.models.problem import Problem
 from rkhs_langevin.pipeline.stages.measure_laws import MOST_QUADRATURE_MODES
 
@@ -83,7 +83,7 @@ def _expected_under(
     points, weights = law.weighted_points()
     values = quantities(points, problem.loss(points), least_loss)
     mean = weights @ values
-    if isinstance(law, Gaussian):  # only φ has no closed form
+    if isinstance(law, GaussianLaw):  # only φ has no closed form
         expected_loss = exact.expected_loss(problem, law)
         expected_squared_norm = law.mean @ law.mean + law.variance.sum()
         phi_error = values[:, -1].std() / np.sqrt(len(values))

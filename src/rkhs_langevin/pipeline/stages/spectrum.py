@@ -12,7 +12,8 @@ from rkhs_langevin.pipeline.sections.spectrum import UNIT_FAMILIES, UNIT_LENGTH_
 from rkhs_langevin.pipeline.stages.plugins import load_plugin
 from rkhs_langevin.pipeline.stages.task import Task
 from rkhs_langevin.spectra import bases, kernels
-from rkhs_langevin.spectra.landmarks import LandmarkBasis, nystrom
+from rkhs_langevin.spectra.landmark_basis import LandmarkBasis
+from rkhs_langevin.spectra.nystrom import nystrom
 from rkhs_langevin.spectra.spectrum import Spectrum
 from rkhs_langevin.storage.netcdf import json_attr, load
 

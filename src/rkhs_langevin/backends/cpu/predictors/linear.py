@@ -12,7 +12,7 @@ from rkhs_langevin.backends.cpu.interface import KernelData, LossKernel, call_lo
 from rkhs_langevin.backends.cpu.lanes import load_whole_panel, per_panel
 from rkhs_langevin.backends.cpu.panels import collect, panel_width, project, rows_for_sums
 from rkhs_langevin.backends.cpu.predictors.linear_batch import BATCH_SCRATCH, batch_gradient
-from rkhs_langevin.backends.cpu.products import GROUP, PackedMatrix, add_product, aligned_copy
+from rkhs_langevin.backends.cpu.products import GROUP_CHAINS, PackedMatrix, add_product, aligned_copy
 from rkhs_langevin.backends.cpu.vectors import clear, copy
 
 CACHED_ROWS = 256  # whose predictions stay in cache between the two products
@@ -74,8 +74,8 @@ class PackedFeatures:
             "forward": self.forward(dtype).panels,
             "backward": self.backward(dtype).panels[: math.ceil((n_modes - projected) / width)],
         }
-        chains = FEW_CHAINS if workload.few_chains else GROUP
-        scratch_rows = GROUP + rows_for_sums(chains * projected, block * dtype.itemsize)
+        chains = FEW_CHAINS if workload.few_chains else GROUP_CHAINS
+        scratch_rows = GROUP_CHAINS + rows_for_sums(chains * projected, block * dtype.itemsize)
         return Layout(_full_gradient, arrays, (scratch_rows, block), work, shares_pass=True)
 
 
@@ -88,10 +88,10 @@ def _full_gradient(
     width = per_panel(x)
     block = scratch.shape[1]
     packed = min(modes, len(data.backward) * width)  # the other modes are projected
-    sums = scratch[GROUP:]
-    for first in range(0, len(x), GROUP):
-        group = x[first : first + GROUP]
-        gradient = out[first : first + GROUP]
+    sums = scratch[GROUP_CHAINS:]
+    for first in range(0, len(x), GROUP_CHAINS):
+        group = x[first : first + GROUP_CHAINS]
+        gradient = out[first : first + GROUP_CHAINS]
         u = scratch[: len(group)]
         for chain in range(len(group)):
             clear(gradient[chain])

@@ -22,13 +22,15 @@ from rkhs_langevin.backends.cpu.products import pack
 PREDICTIONS = LOSS_SCRATCH_ROWS
 BATCH_PANEL = PREDICTIONS + 1
 
-Predict = Callable[[Array, Array, Array, Array], Array]  # (constants, x, panel, saved) → u, with a row in each lane
-PullBack = Callable[[Array, Array, Array, Array, Array], None]  # (constants, slopes, panel, saved, sums)
+PanelPredict = Callable[
+    [Array, Array, Array, Array], Array
+]  # (constants, x, panel, saved) → u, with a row in each lane
+PanelPullBack = Callable[[Array, Array, Array, Array, Array], None]  # (constants, slopes, panel, saved, sums)
 
 
 def panel_layout(
-    predict: Predict,
-    pull_back: PullBack,
+    predict: PanelPredict,
+    pull_back: PanelPullBack,
     workload: Workload,
     *,
     inputs: np.ndarray,
@@ -54,7 +56,7 @@ def panel_layout(
 
 
 @cache
-def _loop(predict: Predict, pull_back: PullBack) -> GradientKernel:
+def _loop(predict: PanelPredict, pull_back: PanelPullBack) -> GradientKernel:
     def gradient(
         loss: LossKernel, data: KernelData, x: Array, rows: Array, out: Array, values: Array, scratch: Array
     ) -> None:
