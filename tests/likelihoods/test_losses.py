@@ -20,6 +20,7 @@ DEFINITIONS = {
     L.Tukey(2.0): lambda u, y: 1 - (1 - (u - y) ** 2 / 4).clamp(min=0) ** 3,
     L.StudentT(0.7, 3.0): lambda u, y: 2 * torch.log1p((u - y) ** 2 / (3 * 0.49)),
     L.FlippedProbit(0.1): lambda u, y: -torch.log(0.1 + 0.8 * torch.special.ndtr(y * u)),
+    L.Cauchy(0.7): lambda u, y: torch.log(0.49 + (u - y) ** 2) - np.log(0.49),
 }
 # A loss that is not listed above is still held to autograd of its own `value`.
 LISTED = {type(loss) for loss in DEFINITIONS}
@@ -29,6 +30,7 @@ each_loss = pytest.mark.parametrize("loss", DEFINITIONS, ids=repr)
 DISTRIBUTIONS = {
     L.Squared(): stats.norm,
     L.StudentT(0.7, 3.0): lambda u: stats.t(3.0, u, 0.7),
+    L.Cauchy(0.7): lambda u: stats.cauchy(u, 0.7),
     L.Poisson(): lambda u: stats.poisson(np.exp(u)),
     L.Logistic(): lambda u: stats.bernoulli(stats.logistic.cdf(u)),
     L.Probit(): lambda u: stats.bernoulli(stats.norm.cdf(u)),
@@ -93,7 +95,8 @@ def test_densities_and_links_are_scipys(likelihood):
     law = DISTRIBUTIONS[likelihood](u)
     log_density = law.logpdf if likelihood.target == "real" else law.logpmf
     np.testing.assert_allclose(likelihood.log_density(u, y), log_density(as_scipy_has_it(likelihood, y)), rtol=1e-10)
-    np.testing.assert_allclose(likelihood.response(u), law.mean(), rtol=1e-10)
+    centre = law.median() if np.isnan(law.mean()).all() else law.mean()  # a Cauchy has no mean
+    np.testing.assert_allclose(likelihood.response(u), centre, rtol=1e-10)
 
 
 def test_a_density_takes_parameters_for_each_row():

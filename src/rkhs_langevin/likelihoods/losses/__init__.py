@@ -3,6 +3,7 @@
 from rkhs_langevin.likelihoods.loss import BY_NAME as BY_NAME
 from rkhs_langevin.likelihoods.loss import Likelihood as Likelihood
 from rkhs_langevin.likelihoods.loss import Loss as Loss
+from rkhs_langevin.likelihoods.losses.cauchy import Cauchy as Cauchy
 from rkhs_langevin.likelihoods.losses.flipped_probit import FlippedProbit as FlippedProbit
 from rkhs_langevin.likelihoods.losses.logistic import Logistic as Logistic
 from rkhs_langevin.likelihoods.losses.poisson import Poisson as Poisson
