@@ -1,6 +1,7 @@
 #!/usr/bin/env bash
 # Installs the package in a new environment without torch, and uses it outside the checkout.
 # Numba is the oldest that pyproject.toml allows, which is the one that installs beside PyMC.
+# It takes mypy from the checkout's .venv, so run `make lint` first.
 # Usage: scripts/check_install.sh [wheel | git]; set PYTHON to choose the interpreter.
 set -euo pipefail
 checkout=$(cd "$(dirname "$0")/.." && pwd)
@@ -21,6 +22,9 @@ grep -vE '^(numba|llvmlite)==' "$checkout/constraints.txt" >constraints.txt
 pip install --quiet --constraint constraints.txt "$package" "numba==$floor" pytest pytest-xdist hypothesis
 python -c "import importlib.util, sys; sys.exit(bool(importlib.util.find_spec('torch')))"
 pytest --quiet -n 2 "$checkout"/tests/backends/test_{noise,compiled_cache}.py
+
+"$checkout/.venv/bin/mypy" --python-executable env/bin/python -c "import rkhs_langevin as rl; reveal_type(rl.sample)" |
+  grep "def (problem: .*Problem, .*checkpoint_every: float =) -> .*DataTree"
 
 rkhs-langevin init project
 cd project

@@ -69,7 +69,7 @@ def test_an_edit_is_never_served_from_the_cache_wherever_the_formula_stands(tmp_
     script = """
 import numpy as np, rkhs_langevin as rl
 model = rl.DiagonalModel([1], [1], rl.losses.Sigmoid())
-print(model.compiled is not None, model.grad(np.zeros((1, 1))))
+print(model.compiled_twin() is not None, model.grad(np.zeros((1, 1))))
 """
     assert python("-c", script, cwd=tmp_path).stdout == "True [[-0.25]]\n"
     edit(package / "backends/primitives.py", "/ (1 + small)", "/ (3 + small)")

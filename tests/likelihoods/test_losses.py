@@ -1,8 +1,10 @@
+from dataclasses import dataclass
+
 import numpy as np
 import pytest
 import torch
 from helpers import LIMIT, problem_with, score
-from scipy import optimize, stats
+from scipy import integrate, optimize, stats
 
 import rkhs_langevin as rl
 from rkhs_langevin.inference.langevin.array_loop import ArrayLoop
@@ -97,6 +99,36 @@ def test_densities_and_links_are_scipys(likelihood):
     np.testing.assert_allclose(likelihood.log_density(u, y), log_density(as_scipy_has_it(likelihood, y)), rtol=1e-10)
     centre = law.median() if np.isnan(law.mean()).all() else law.mean()  # a Cauchy has no mean
     np.testing.assert_allclose(likelihood.response(u), centre, rtol=1e-10)
+
+
+@pytest.mark.parametrize("kind", [kind for kind in L.BY_NAME.values() if issubclass(kind, L.Likelihood)])
+def test_every_built_in_likelihood_has_unit_mass_and_draws_from_it(kind, seed):
+    likelihood = kind()
+
+    def density(y):
+        return np.exp(likelihood.log_density(np.array(0.6), np.array(y, float)))
+
+    def mass_up_to(end):
+        if likelihood.target == "real":
+            return integrate.quad(density, -np.inf, end)[0]
+        support = [-1, 1] if likelihood.target == "label" else range(100)
+        return sum(density(y) for y in support if y <= end)
+
+    assert mass_up_to(np.inf) == pytest.approx(1)
+    y = likelihood.draw(np.full(40_000, 0.6), np.random.default_rng(seed))
+    assert score(y <= 0, mass_up_to(0)) < LIMIT
+
+
+def test_a_users_loss_may_have_a_field_called_name_and_its_own_derivative():
+    @dataclass(frozen=True)
+    class Clipped(L.Loss):
+        scale: float = 1.0
+        name: str = "mine"
+
+        def derivative(self, u, y):
+            return np.clip(u - y, -self.scale, self.scale)
+
+    assert rl.LinearModel([[1.0]], [5.0], Clipped(2.0)).grad(np.zeros((1, 1))) == -2
 
 
 def test_a_density_takes_parameters_for_each_row():

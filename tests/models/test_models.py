@@ -156,6 +156,13 @@ def test_fast_transforms_equal_the_dense_model(family):
     assert fast.smoothness().full == pytest.approx(dense.smoothness().full, rel=1e-5)
 
 
+@pytest.mark.parametrize("name", ["loss", "y", "weights"])
+def test_what_a_kernel_has_copied_cannot_be_replaced(name):
+    model = problem_with("linear").model
+    with pytest.raises(AttributeError):
+        setattr(model, name, getattr(model, name))
+
+
 def test_a_used_model_pickles():
     model, _ = model_and_definition("linear", 6, 3, np.random.default_rng(0))
     gradient = model.grad(np.ones((1, 3)))
@@ -183,6 +190,10 @@ ONES = np.ones((3, 2))
         (lambda: rl.LinearModel(ONES, [1, 1, 1]).grad(np.ones((1, 2)), [[3]]), "rows must lie"),
         (lambda: rl.LinearModel(ONES, [1, 1, 1], L.Welsch()).grad(ONES, None, ONES), r"parameters has shape \(3, 2\)"),
         (lambda: rl.NetworkModel(ONES, [1, 1, 1], [1], MeanAndSpread()), "needs a LinearModel"),
+        (
+            lambda: rl.LinearModel(ONES, [1, 1, 1], type("Two", (L.Squared,), {"latents": 2})()).grad(np.ones((2, 4))),
+            "tuple of 2",
+        ),
         (lambda: rl.GridModel(rl.bases.PowerLaw(), 2, [1, 1, 1], MeanAndSpread()), "needs a LinearModel"),
         (lambda: rl.Objective(lambda x: (0.0, x)).grad(np.ones((2, 2))), "must give 2 values"),
     ],

@@ -1,6 +1,7 @@
-"""The step of a fit that calls `sample`: exact draws, given the rows whose latent value is least certain.
+"""The step of a fit that calls `sample`: draws under the true loss, with each row weighted by its inlier probability.
 
-Where that value is pinned down, a row's likelihood is Gaussian over all that matters, so its site is as good.
+In a large table, the rows whose latent value is best known enter as their sites instead: such a row's likelihood is
+Gaussian over all that matters.
 """
 
 import warnings
@@ -19,7 +20,7 @@ from rkhs_langevin.models.problem import Problem
 EXACT_ROWS = 4000  # that the sampler sees as they are, which bounds a gradient's cost; the others enter as sites
 KEPT_DRAWS = 400  # more than the effective draws asked for; each costs time in every prediction
 ESTIMATOR_CHAINS = 12  # enough for R-hat, and few keep warm-up short
-ESTIMATOR_WARMUP = 24  # moves; half the usual, since the chains start at propagation's mean
+ESTIMATOR_WARMUP = 24  # moves; half the usual, since propagation's mean is already near the minimum
 ESTIMATOR_STEPS = 1500  # the budget after warm-up; past it, a fit warns and does not keep its user waiting
 
 

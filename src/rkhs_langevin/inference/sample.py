@@ -75,7 +75,8 @@ def sample(
         batch_size: Rows for each gradient, which gives SGLD; by default all, which is GLD.
         svrg_period: Steps between full gradients. With `batch_size`, it gives SVRG-LD.
         chains: By default 12; or up to 96 for "hmc" and "preconditioned" on small built-in models.
-        warmup: Steps that are left out, by default 1,000. "hmc" and "preconditioned" count moves, by default 48.
+        warmup: Steps that are left out, by default 1,000. "hmc" and "preconditioned" count moves, by default 48;
+            a search for other basins, and tempering, add moves of their own.
         draws: Of each chain, by default 1,000. Without it, "hmc" and "preconditioned" run to the targets.
         thin: Steps or moves between draws. A fixed-step run takes warmup + draws × thin steps.
         init: One start (modes,), or one for each chain (chains, modes); by default zero.
@@ -106,6 +107,8 @@ def sample(
         InputError: If an argument cannot be used, or does not go with the others.
         DivergenceError: If a chain of a fixed-step or minibatch run is unstable.
     """
+    if isinstance(scheme, str) and scheme not in SCHEME_NAMES:
+        raise unknown("scheme", scheme, SCHEME_NAMES)
     gradient = GradientEstimator.checked(problem.model, batch_size, svrg_period)
     count = _default_chains(problem, scheme, batch_size) if chains is None else whole("chains", chains, 1, MAX_CHAINS)
     first = whole("first_chain", first_chain, 0, MAX_CHAINS)
@@ -152,8 +155,6 @@ def _sampler_for(request: Request) -> Sampler:
     """The sampler for the request's scheme, if that scheme can run this kind of problem."""
     scheme = request.scheme
     model = request.problem.model
-    if isinstance(scheme, str) and scheme not in SCHEME_NAMES:
-        raise unknown("scheme", scheme, SCHEME_NAMES)
     if model.stochastic and scheme in ADAPTIVE_SCHEMES:
         raise InputError("a stochastic objective needs a fixed-step scheme, such as 'semi_implicit'")
     if request.trace and scheme in ADAPTIVE_SCHEMES:
@@ -168,7 +169,7 @@ def _sampler_for(request: Request) -> Sampler:
 
 
 def _default_chains(problem: Problem, scheme: str | StepFunction, batch_size: int | None) -> int:
-    if scheme not in ADAPTIVE_SCHEMES or problem.model.compiled is None:
+    if scheme not in ADAPTIVE_SCHEMES or problem.model.compiled_twin() is None:
         return FEWEST_CHAINS
     size = (batch_size or problem.model.n_rows) * problem.n_modes
     if size > LARGE_PROBLEM:

@@ -45,11 +45,11 @@ class Loss:
 
     value: ClassVar[Callable[..., Array]]
     slope: ClassVar[Callable[..., Array]]
-    name: ClassVar[str]  # of a built-in loss, in a config
+    name = ""  # of a built-in loss, in a config; not annotated, or it would come first among a subclass's fields
     convex: ClassVar[bool] = False
     target: ClassVar[Literal["real", "label", "count"]] = "real"
     latents: ClassVar[int] = 1
-    thrice_differentiable: ClassVar[bool | None] = None
+    thrice_differentiable: ClassVar[bool | None] = None  # which the report's check of the paper's assumptions asks
     built_in: ClassVar[bool] = False
 
     def __init_subclass__(cls) -> None:
@@ -101,10 +101,14 @@ class Loss:
             ∂ℓ/∂u, in the shape of u.
         """
         slope = type(self).slope(u, y, *(parameters or self.parameters))
-        return slope if self.latents == 1 else namespace(u).stack(slope)
+        if self.latents == 1:
+            return slope
+        if not isinstance(slope, tuple) or len(slope) != self.latents:
+            raise InputError(f"{type(self).__name__}'s slope must return a tuple of {self.latents} arrays")
+        return namespace(u).stack(slope)
 
     def curvature(self, u: Array, y: Array) -> Array:
-        """∂²ℓ/∂u² in float64, by central differences."""
+        """∂²ℓ/∂u² of one latent function, in float64, by central differences over a small part of its `scale`."""
         u = doubled(u)
         h = CURVATURE_STEP * getattr(self, "scale", 1.0)
         return (self.derivative(u + h, y) - self.derivative(u - h, y)) / (2 * h)
@@ -140,10 +144,13 @@ class Loss:
 
 
 class Likelihood(Loss, ABC):
-    """A loss that is minus a log density of y, up to a term free of u. It also gives that density, and draws."""
+    """A loss that is minus a log density of y, up to a term free of u. It also gives that density, and draws.
 
-    # What ℓ lacks of −log p(y | u), as a static method of (y, *fields).
-    log_normaliser: ClassVar[Callable[..., float | np.ndarray]] = staticmethod(lambda y, *parameters: 0.0)
+    A subclass gives that term as `log_normaliser`, a static method of (y, *fields), so that −log p(y | u) is the sum
+    of the two; and it gives `draw`.
+    """
+
+    log_normaliser: ClassVar[Callable[..., float | np.ndarray]]
 
     @abstractmethod
     def draw(self, u: np.ndarray, rng: np.random.Generator) -> np.ndarray:
@@ -171,16 +178,7 @@ class Likelihood(Loss, ABC):
         return -self(u, y, parameters) - type(self).log_normaliser(y, *(parameters or self.parameters))
 
     def tilted(self, y: np.ndarray, mean: np.ndarray, variance: np.ndarray) -> Tilted:
-        """log p(y) for a Gaussian u, by Laplace's method unless a subclass has a closed form.
-
-        Args:
-            y: Targets, (rows,).
-            mean: Of each row's u, (rows,).
-            variance: Of each row's u, (rows,).
-
-        Returns:
-            `log_density`; `slope`, its derivative in `mean`; and `curvature`, minus its second. Each is (rows,).
-        """
+        """log p(y) for a Gaussian u, by Laplace's method. That is rough unless ℓ is convex: then give a closed form."""
         unnormalised = TiltedDensity(self, y, mean, variance).by_laplace()
         log_normaliser = type(self).log_normaliser(y, *self.parameters)
         return unnormalised._replace(log_density=unnormalised.log_density - log_normaliser)

@@ -45,7 +45,6 @@ class Model(ABC):
     stochastic = False  # whether its gradient has randomness of its own
     has_gradient = True
     built_in = False  # whether it runs only this package's formulas, which torch may then compile and record
-    compiled: "CompiledModel | None" = None  # its twin for the NumPy backend
     curvature_points = 2  # that `curvature` averages over; each costs a gradient for every direction
 
     @abstractmethod
@@ -98,6 +97,10 @@ class Model(ABC):
             return xp.nan_to_num(xp.stack(changes).mean(0) / h, posinf=0, neginf=0)
 
         return by_differences
+
+    def compiled_twin(self) -> "CompiledModel | None":
+        """The same gradient as a kernel for the NumPy backend, if there is one."""
+        return None
 
     def prepare(self, like: Array) -> None:  # noqa: B027
         """Copy the data to the device and precision of `like`, which compiled or recorded code cannot do itself."""

@@ -62,7 +62,7 @@ class DiagonalModel(RowModel):
 
     @override
     def curvature(self, x: Array, prior_sd: Array) -> Operator:
-        targets = self.targets.like(doubled(x))
+        targets = self._row_arrays.like(doubled(x))
         gains = self.predictor.arrays.like(doubled(x))["gains"]
         diagonal = self.loss.curvature(x * gains, targets["y"]).mean(0) * targets["weights"] * gains**2 / self.n_modes
         return lambda directions: directions * diagonal

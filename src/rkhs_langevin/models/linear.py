@@ -59,7 +59,7 @@ class LinearModel(RowModel):
         y: Targets, (rows,).
         loss: ℓ; by default the squared loss.
         weights: w, (rows,); by default 1.
-        offsets: (rows,); by default 0.
+        offsets: (rows,); by default 0. They are added to every latent function.
     """
 
     def __init__(
@@ -103,7 +103,7 @@ class LinearModel(RowModel):
         forward, backward = self.linear.matrices(x)
         rows = {"y": self.y, "weights": self.weights, "offsets": self.offsets}
         if xp is not np:
-            rows = self.targets.like(x) | self.linear.arrays.like(x)
+            rows = self._row_arrays.like(x) | self.linear.arrays.like(x)
         u = x[:CURVATURE_POINTS] @ forward + rows["offsets"]
         by_row = converted_like(self.loss.curvature(u, rows["y"]).mean(0) * rows["weights"] / self.n_rows, x)
         block = max(1, (HOST_BLOCK if xp is np else DEVICE_BLOCK) // self.n_rows)

@@ -33,17 +33,32 @@ class RowModel(Model):
         if loss.latents != predictor.latents:
             raise InputError(f"a loss of {loss.latents} latent functions needs a LinearModel")
         self.predictor = predictor
-        self.loss = loss
-        self.y = checked_targets(y, self.n_rows, loss)
-        self.weights = checked_weights(weights, self.n_rows)
-        self.targets = PlacedArrays(y=self.y, weights=self.weights)
         self.built_in = loss.built_in
+        self._loss = loss
+        self._row_arrays = PlacedArrays(
+            y=checked_targets(y, self.n_rows, loss), weights=checked_weights(weights, self.n_rows)
+        )
+        self._twin = None
         if loss.built_in and loss.latents == 1:
             kind = type(loss)
-            self.compiled = CompiledModel(
-                predictor.layout, kind.value, kind.slope, loss.parameters, self.y, self.weights
-            )
+            self._twin = CompiledModel(predictor.layout, kind.value, kind.slope, loss.parameters, self.y, self.weights)
             self.curvature_points = COMPILED_CURVATURE_POINTS
+
+    # These cannot be set, since kernels and devices hold copies.
+    @property
+    def loss(self) -> Loss:
+        """ℓ."""
+        return self._loss
+
+    @property
+    def y(self) -> np.ndarray:
+        """The targets, (rows,)."""
+        return self._row_arrays.on_host["y"]
+
+    @property
+    def weights(self) -> np.ndarray:
+        """Each row's weight in the mean, (rows,)."""
+        return self._row_arrays.on_host["weights"]
 
     def predict(self, x: Array) -> Array:
         """The predictions at the model's own rows.
@@ -52,7 +67,7 @@ class RowModel(Model):
             x: Coefficients, (chains, modes).
 
         Returns:
-            u, (chains, rows).
+            u, (chains, rows); or (latents, chains, rows) under a loss of several latent functions.
         """
         return self.predictor.forward(x, None)[0]
 
@@ -60,7 +75,7 @@ class RowModel(Model):
     def value_and_grad(
         self, x: Array, rows: Array | None = None, parameters: Array | None = None
     ) -> tuple[Array, Array]:
-        """`parameters` (chains, the loss's fields) gives each chain its own, in place of the loss's."""
+        """`parameters` (chains, the loss's fields) gives each chain its own. The caller keeps them in range."""
         return self._evaluate(x, rows, parameters, with_value=True)
 
     @override
@@ -68,9 +83,13 @@ class RowModel(Model):
         return self._evaluate(x, rows, parameters, with_value=False)[1]
 
     @override
+    def compiled_twin(self) -> CompiledModel | None:
+        return self._twin if self.built_in else None
+
+    @override
     def prepare(self, like: Array) -> None:
         if namespace(like) is not np:
-            self.targets.like(like)
+            self._row_arrays.like(like)
             self.predictor.arrays.like(like)
 
     @override
@@ -82,29 +101,29 @@ class RowModel(Model):
         self, x: Array, rows: Array | None, parameters: Array | None, with_value: bool
     ) -> tuple[Array, Array]:
         x = checked_points(x, self.n_modes)
+        if parameters is not None:
+            parameters = _checked_parameters(parameters, len(x), self.loss)
         if namespace(x) is not np:
             return self._by_arrays(x, rows, parameters, with_value)
         if rows is not None:
             rows = _checked_rows(rows, len(x), self.n_rows)
-        if parameters is not None:
-            parameters = _checked_parameters(parameters, len(x), self.loss)
-        if self.compiled is None:
+        if self._twin is None:
             return self._by_arrays(x, rows, parameters, with_value)
-        gradient = self.compiled.gradient(x.dtype, None if rows is None else rows.shape[1], len(x))
+        gradient = self._twin.gradient(x.dtype, None if rows is None else rows.shape[1], len(x))
         return gradient(x, rows, parameters, with_value)
 
     def _by_arrays(
         self, x: Array, rows: Array | None, parameters: Array | None, with_value: bool
     ) -> tuple[Array, Array]:
         u, pull_back = self.predictor.forward(x, rows)
-        targets = self.targets.like(x)
+        targets = self._row_arrays.like(x)
         y = take(targets["y"], rows)
         weights = take(targets["weights"], rows) / u.shape[-1]
-        by_chain = () if parameters is None else tuple(converted_like(parameters, x).T[:, :, None])
+        by_chain = {} if parameters is None else {"parameters": tuple(converted_like(parameters, x).T[:, :, None])}
         values = x[:0, 0]  # empty, unless asked for
         if with_value:
-            values = (weights * self.loss(u, y, by_chain)).sum(1, dtype=namespace(x).float64)
-        return values, pull_back(weights * self.loss.derivative(u, y, by_chain))
+            values = (weights * self.loss(u, y, **by_chain)).sum(1, dtype=namespace(x).float64)
+        return values, pull_back(weights * self.loss.derivative(u, y, **by_chain))
 
 
 def checked_loss(loss: Loss | None) -> Loss:
@@ -146,8 +165,8 @@ def _checked_rows(rows: Array, chains: int, n_rows: int) -> np.ndarray:
     return rows
 
 
-def _checked_parameters(parameters: Array, chains: int, loss: Loss) -> np.ndarray:
+def _checked_parameters(parameters: Array, chains: int, loss: Loss) -> Array:
     shape = (chains, len(loss.parameters))
-    if np.shape(parameters) != shape:
-        raise InputError(f"parameters has shape {np.shape(parameters)}, where {shape} is needed")
-    return np.require(parameters, float, ["C", "W"])
+    if tuple(parameters.shape) != shape:
+        raise InputError(f"parameters has shape {tuple(parameters.shape)}, where {shape} is needed")
+    return np.require(parameters, float, ["C", "W"]) if namespace(parameters) is np else parameters

@@ -61,9 +61,9 @@ class Annealer:
     def _begin(self) -> Search:
         rng = generator(self.seed, SCHEDULE_STREAM, 0)
         chains, modes = self.start.shape
-        mode, metric = laplace(self.target, self.start[:1], rng, FIRST_TOLERANCE * abs(self.at_start))
+        minimum, metric = laplace(self.target, self.start[:1], rng, FIRST_TOLERANCE * abs(self.at_start))
         v = self.start.copy()
-        v[0] = mode[0]
+        v[0] = minimum[0]
         search = Search.at(v, self._values(v), metric)
         if self.patience and (self.start == self.start[0]).all():
             # Spread the starts from very near to as far as the gain could pay for.

@@ -1,4 +1,4 @@
-"""The Laplace approximation: a mode of the target, and the metric there."""
+"""The Laplace approximation: a minimum of βF, and the metric there."""
 
 import numpy as np
 
@@ -7,7 +7,7 @@ from rkhs_langevin.inference.hmc.descent import Descent, descend
 from rkhs_langevin.inference.hmc.metric import Metric, fit_metric
 from rkhs_langevin.inference.hmc.target import Target
 
-NEAR_MODE = 0.05  # in βF; a draw is typically half a unit higher for each mode
+NEAR_MINIMUM = 0.05  # in βF; a draw is typically half a unit higher for each mode
 ROUNDS = 12  # of refitting and descending; a near-Gaussian target needs one or two
 ITERATIONS = 30  # of L-BFGS in a round; if those do not converge, the metric is out of date
 RESOLVED = 0.1  # the most that rounding of the stiffest direction may be, as a share of the prior's precision
@@ -22,11 +22,11 @@ def laplace(
     target: Target,
     start: np.ndarray,
     rng: np.random.Generator,
-    tolerance: float = NEAR_MODE,
+    tolerance: float = NEAR_MINIMUM,
     rounds: int = ROUNDS,
     checked: bool = True,
 ) -> tuple[np.ndarray, Metric]:
-    """A mode near `start` (1, modes), and the metric on the way to it. If `checked`, precision must suffice."""
+    """A minimum near `start` (1, modes), and the metric on the way to it. If `checked`, precision must suffice."""
     if not all(np.isfinite(part).all() for part in target.energy(start)):
         raise InputError("the objective or its gradient is not finite at the start: pass another init")
     metric = Metric.of_prior(start.shape[1])

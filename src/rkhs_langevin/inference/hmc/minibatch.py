@@ -1,7 +1,7 @@
 """`scheme="preconditioned"`: Hamiltonian steps with minibatch gradients, and no accept test.
 
-The batch estimates only what a quadratic expansion at the mode leaves out. That shrinks as rows are added, so a fixed
-batch serves any n.
+The batch estimates only what a quadratic expansion at the minimum leaves out. That shrinks as rows are added, so a
+fixed batch serves any n.
 """
 
 import math
@@ -31,15 +31,15 @@ from rkhs_langevin.models.problem import Problem
 
 MAX_EXPANDED_MODES = 4096  # the expansion's Hessian is dense
 DEFAULT_ANGLE = np.pi / 6  # three steps to a quarter turn
-GRADIENTS_PER_STEP = 3  # of the batch: here, at the mode, and beside the mode
+GRADIENTS_PER_STEP = 3  # of the batch: here, at the minimum, and beside the minimum
 
 
 class Expansion(NamedTuple):
-    """The quadratic expansion of βL at the mode."""
+    """The quadratic expansion of βL at the minimum."""
 
-    mode: Array
-    mode_gradient: Array
-    mode_hessian: Array
+    minimum: Array
+    minimum_gradient: Array
+    minimum_hessian: Array
 
 
 class EstimatedTarget(Target):
@@ -56,9 +56,9 @@ class EstimatedTarget(Target):
     def expand(self, expansion: Expansion) -> None:
         """Take this expansion, from the host, as the control variate."""
         self.expansion = Expansion(
-            self.backend.put(expansion.mode),
-            self.backend.put(expansion.mode_gradient),
-            self.backend.matrix(expansion.mode_hessian),
+            self.backend.put(expansion.minimum),
+            self.backend.put(expansion.minimum_gradient),
+            self.backend.matrix(expansion.minimum_hessian),
         )
 
     @override
@@ -70,12 +70,12 @@ class EstimatedTarget(Target):
         """The expansion's gradient, plus the batch's, less the batch's own expansion."""
         assert tick is not None
         rows = self.batches.at(tick)[0]
-        mode, mode_gradient, mode_hessian = self.expansion
-        shift = v - mode
-        here = self.batch_gradient(mode + shift, given, rows)
-        at_mode = self.batch_gradient(mode + 0 * shift, given, rows)
-        nearby = self.batch_gradient(mode + self.h * shift, given, rows)
-        return mode_gradient + shift @ mode_hessian + here - at_mode - (nearby - at_mode) / self.h
+        minimum, minimum_gradient, minimum_hessian = self.expansion
+        shift = v - minimum
+        here = self.batch_gradient(minimum + shift, given, rows)
+        at_minimum = self.batch_gradient(minimum + 0 * shift, given, rows)
+        nearby = self.batch_gradient(minimum + self.h * shift, given, rows)
+        return minimum_gradient + shift @ minimum_hessian + here - at_minimum - (nearby - at_minimum) / self.h
 
 
 class ExpansionWarmup(Warmup):
@@ -96,14 +96,14 @@ class ExpansionWarmup(Warmup):
     @override
     def begin(self) -> None:
         rng = self.ensemble.next_generator()
-        mode, _ = laplace(self.exact, self.start[:1], rng)
-        hessian = self.exact.hessian(mode)(np.eye(mode.shape[1]))
-        _, energy_gradient = self.exact.energy(mode)
-        self.expansion = Expansion(mode, energy_gradient - mode, hessian)
+        minimum, _ = laplace(self.exact, self.start[:1], rng)
+        hessian = self.exact.hessian(minimum)(np.eye(minimum.shape[1]))
+        _, energy_gradient = self.exact.energy(minimum)
+        self.expansion = Expansion(minimum, energy_gradient - minimum, hessian)
         self.target.expand(self.expansion)
         metric = Metric.of_hessian(hessian)
         self.tuning = replace(self.tuning, metric=metric)
-        self.ensemble.place(mode + metric.power(rng.standard_normal(self.start.shape), -0.5))
+        self.ensemble.place(minimum + metric.power(rng.standard_normal(self.start.shape), -0.5))
         for _ in range(2 * self.window):
             self.ensemble.move(self.tuning)
 

@@ -11,9 +11,8 @@ from rkhs_langevin.inference.hmc.tuning import QUARTER_TURN, AngleRule, Tuning
 SMALLEST_ANGLE = 1e-6  # keeps a step that nothing satisfies from underflowing
 LARGEST_ANGLE = 1.8  # a little past a quarter turn, so that jitter around that is even
 LARGEST_STRETCH = 1.5  # of a rung's tuned angle, so that a whole number of steps fills the trajectory
-# Angles are jittered by ±10% on a quarter turn, and by up to ±60% on long trajectories, which would else resonate.
-WIDEST_JITTER = 0.6
-JITTER_SPARED = 0.5  # on a quarter turn
+LEAST_JITTER = 0.1  # of an angle, up or down, on a trajectory of a quarter turn
+WIDEST_JITTER = 0.6  # approached on long trajectories, which would else resonate
 SHORT_STEP_SHARE = 0.06  # of moves; a rare short step frees a chain from a tight corner
 DIFFUSION = 8  # pCN steps × angle² that decorrelate a chain, at an acceptance of a quarter
 MAX_PCN_STEPS = 500  # in one move, so that a run can still check its budget
@@ -67,6 +66,6 @@ class CrankNicolson(Proposals):
 def jittered(angles: np.ndarray, trajectory_length: float, rng: np.random.Generator) -> np.ndarray:
     """Each of the `angles`, changed at random."""
     jitter, shortness = rng.random((2, len(angles)))
-    width = WIDEST_JITTER - JITTER_SPARED * QUARTER_TURN / trajectory_length
+    width = WIDEST_JITTER - (WIDEST_JITTER - LEAST_JITTER) * QUARTER_TURN / trajectory_length
     factor = (1 + width * (2 * jitter - 1)) * np.minimum(shortness / SHORT_STEP_SHARE, 1)
     return np.minimum(angles * factor, LARGEST_ANGLE)

@@ -113,7 +113,7 @@ class ExactSampler(HamiltonianSampler):
         return outcome
 
     def _choose_warmup(self, start: np.ndarray) -> Warmup:
-        """All that depends on the kind of model is decided here."""
+        """Whether the model is convex, and whether it has a gradient, matter only here."""
         request = self.request
         model = request.problem.model
         target = Target(request.problem, request.beta, request.backend)

@@ -8,14 +8,14 @@ from rkhs_langevin.inference.hmc.transition import State, acceptance
 MAX_RUNGS = 48  # each costs as much as the untempered run
 FEWEST_RUNGS = 4  # so that respacing has some to move
 RUNG_SPACING = 0.8  # Δt·sd(βL) between neighbours, at which a little over half of the exchanges succeed
-RUNGS_PER_STAGE = 0.6  # of annealing, whose stages are closer than exchanges need, since its growth is capped
-SLOWEST_GROWTH = 50  # t grows by at least one part in this many, so that annealing ends
+RUNGS_PER_STAGE = 0.6  # of cooling, whose stages are closer than exchanges need, since its growth is capped
+SLOWEST_GROWTH = 50  # t grows by at least one part in this many, so that cooling ends
 LEAST_BARRIER = 1e-3  # between two rungs, so that a pair that never refuses does not merge
 NORMAL_IQR = 1.349  # in standard deviations
 
 
 def next_inverse_temperature(current: float, losses: np.ndarray, stiffest: float) -> float:
-    """The next t of an annealing run, from its chains' βL and the metric's largest curvature."""
+    """The next t of a run that cools from the prior, from its chains' βL and the metric's largest curvature."""
     # A bounded loss can look flat from afar. So t grows by half at most, or until the data first rival the prior.
     largest_step = max(current / 2, 1 / (1 + stiffest))
     step = min(RUNG_SPACING / (_spread(losses) + 1e-300), largest_step)
@@ -31,10 +31,10 @@ def _spread(values: np.ndarray) -> float:
     return float(upper - lower) / NORMAL_IQR
 
 
-def first_ladder(annealed: np.ndarray) -> np.ndarray:
-    """Rungs from the values of t that annealing passed through, coldest first."""
-    count = int(np.clip(len(annealed) * RUNGS_PER_STAGE, FEWEST_RUNGS, MAX_RUNGS))
-    return np.interp(np.linspace(0, 1, count), np.linspace(0, 1, len(annealed)), annealed)[::-1]
+def first_ladder(cooled_through: np.ndarray) -> np.ndarray:
+    """Rungs from the values of t that cooling passed through, coldest first."""
+    count = int(np.clip(len(cooled_through) * RUNGS_PER_STAGE, FEWEST_RUNGS, MAX_RUNGS))
+    return np.interp(np.linspace(0, 1, count), np.linspace(0, 1, len(cooled_through)), cooled_through)[::-1]
 
 
 def equalised(ladder: np.ndarray, refusals: np.ndarray) -> np.ndarray:

@@ -16,7 +16,7 @@ from rkhs_langevin.backends.primitives import where
 from rkhs_langevin.inference.hmc.metric import DeviceMetric
 from rkhs_langevin.inference.hmc.target import Hyperparameters, Target
 
-MAX_TRAJECTORY_STEPS = 128  # each transition owns this many of the numbers that batches are drawn by
+MAX_TRAJECTORY_STEPS = 128  # bounds the cost of a move; also the stride of the counter that draws minibatches
 
 
 class State(NamedTuple):
@@ -31,8 +31,8 @@ class Controls(NamedTuple):
     """Each chain's settings. It targets exp(−(½‖v‖² + inverse_temperature · βL) / temperature)."""
 
     angle: Array
-    inverse_temperature: Array  # of the data alone, which tempering lowers
-    temperature: Array  # of the whole, which annealing changes
+    inverse_temperature: Array  # of the data alone: 0 is the prior and 1 is π
+    temperature: Array  # of the whole; 1 in sampling, and only `minimize` changes it
     energy_threshold: Array  # the proposal is accepted if its energy error is under this
 
 

@@ -16,17 +16,18 @@ from rkhs_langevin.inference.hmc.laplace import laplace
 from rkhs_langevin.inference.hmc.metric import fit_metric
 from rkhs_langevin.inference.hmc.tuning import QUARTER_TURN, Tuning
 
-WINDOWS = 6  # that the user's `warmup` is split into: one for each `refit`, and two for each `lengthen`
+# The user's `warmup` is split into windows: one for each `refit`, and two for each `lengthen`. Other stages are extra.
+WINDOWS = 6
 FIRST_ANGLE = 0.5  # three steps to a quarter turn, which suits a near-Gaussian target
 # The step adapts quickly while the target or the metric is changing, and ever more slowly as they settle.
-ANNEALING_GAIN = 1.0
+COOLING_GAIN = 1.0
 REFITTING_GAIN = 1.2
 LENGTHENING_GAIN = 0.5
 COMPARING_GAIN = 0.1
 COMPARING_WINDOWS = 5  # long enough for R-hat to tell basins from slow mixing
 RESPACING_WINDOWS = (2, 4, 8, 8)  # longer as the ladder improves, and its refusal rates become worth knowing well
-KEPT_START = 4  # one chain in this many is not annealed, so that the start's own basin stays represented
-ASSUMED_CURVATURE = 10  # the least that annealing allows for, since the metric may have missed some
+KEPT_START = 4  # one chain in this many is not cooled, so that the start's own basin stays represented
+ASSUMED_CURVATURE = 10  # the least that cooling allows for, since the metric may have missed some
 LONGEST_TRAJECTORY = 16 * QUARTER_TURN  # at 8 steps to a quarter turn, this takes the most steps allowed
 MOST_LENGTHENING = 3  # in one stage, since a short jump tells little of how much longer is needed
 FEWEST_POINTS = 4  # of each chain, to estimate a jump from
@@ -36,7 +37,7 @@ Stage = Callable[[], None]
 
 
 class Warmup:
-    """The exact sampler's warm-up. `temper=None` tempers if chains annealed from the prior end up apart."""
+    """The exact sampler's warm-up. `temper=None` tempers if chains cooled from the prior end up apart."""
 
     def __init__(
         self, ensemble: Ensemble, start: np.ndarray, moves: int, temper: bool | None, find_lost: FindLost
@@ -48,7 +49,7 @@ class Warmup:
         self.temper = temper
         self.find_lost = find_lost
         self.tuning = Tuning.untuned(start.shape[1], FIRST_ANGLE)
-        self.annealed = np.zeros(0)  # the inverse temperatures that `anneal` passed through
+        self.cooled_through = np.zeros(0)  # the inverse temperatures that `cool_from_prior` passed through
         self.stages_done = 0
         self.steps = 0  # that those stages took
 
@@ -58,7 +59,7 @@ class Warmup:
         if self.temper is False:
             return [self.begin, *settle]
         respace = [partial(self.respace, windows) for windows in RESPACING_WINDOWS]
-        return [self.begin, self.anneal, *settle, self.build_ladder, *respace]
+        return [self.begin, self.cool_from_prior, *settle, self.build_ladder, *respace]
 
     def run(self) -> Iterator[None]:
         """Run the stages that remain, and pause after each so that a checkpoint can be saved."""
@@ -69,19 +70,19 @@ class Warmup:
             yield
 
     def begin(self) -> None:
-        """Take the metric from the mode nearest the start, and scatter chains that share a start around it."""
+        """Take the metric from the minimum nearest the start, and scatter chains that share a start around it."""
         rng = self.ensemble.next_generator()
-        mode, metric = laplace(self.target, self.start[:1], rng)
+        minimum, metric = laplace(self.target, self.start[:1], rng)
         self.tuning = replace(self.tuning, metric=metric)
         start = self.start
         if (start == start[0]).all():
             # Half the approximation's spread, since a skewed target's may be much less on one side.
-            scattered = mode + metric.power(rng.standard_normal(start.shape), -0.5) / 2
-            start = self._finite(scattered, mode)
+            scattered = minimum + metric.power(rng.standard_normal(start.shape), -0.5) / 2
+            start = self._finite(scattered, minimum)
         self.ensemble.place(start)
 
-    def anneal(self) -> None:
-        """Cool most chains from the prior, so that they find basins other than the start's."""
+    def cool_from_prior(self) -> None:
+        """Take most chains from the prior (t = 0) to π (t = 1) in stages, so that they find other basins."""
         ensemble = self.ensemble
         begun, _ = ensemble.cold()
         ensemble.place(self._finite(ensemble.next_generator().standard_normal(begun.shape), begun))
@@ -91,8 +92,8 @@ class Warmup:
             _, losses = ensemble.cold()
             passed.append(tempering.next_inverse_temperature(passed[-1], losses, stiffest))
             self.tuning = replace(self.tuning, ladder=np.array(passed[-1:]))
-            self._move(ANNEALING_GAIN)
-        self.annealed = np.array(passed)
+            self._move(COOLING_GAIN)
+        self.cooled_through = np.array(passed)
         cooled, _ = ensemble.cold()
         kept = np.arange(len(begun)) % KEPT_START == KEPT_START - 1
         ensemble.place(np.where(kept[:, None], begun, cooled))
@@ -128,7 +129,7 @@ class Warmup:
             window = self._run(COMPARING_WINDOWS * self.window, COMPARING_GAIN)
             if share_a_basin(window, self.tuning.metric):
                 return
-        ladder = tempering.first_ladder(self.annealed)
+        ladder = tempering.first_ladder(self.cooled_through)
         self.tuning = Tuning(self.tuning.metric, ladder, np.repeat(self.tuning.angles, len(ladder)))
         self.ensemble.reorder(np.tile(np.arange(len(self.ensemble.chains)), len(ladder)))
 
@@ -145,13 +146,13 @@ class Warmup:
 
     def snapshot(self) -> Snapshot:
         """What a checkpoint keeps."""
-        progress = {"annealed": self.annealed, "stages_done": self.stages_done, "warmup_steps": self.steps}
+        progress = {"cooled_through": self.cooled_through, "stages_done": self.stages_done, "warmup_steps": self.steps}
         return {**self.tuning.snapshot(), **progress}
 
     def restore(self, saved: Snapshot) -> None:
         """Continue from a `snapshot`."""
         self.tuning = Tuning.restored(saved)
-        self.annealed = saved["annealed"]
+        self.cooled_through = saved["cooled_through"]
         self.stages_done = saved["stages_done"]
         self.steps = saved["warmup_steps"]
 

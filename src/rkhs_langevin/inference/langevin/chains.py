@@ -101,8 +101,9 @@ def _choose_loop(
     precision = problem.precision.astype(backend.dtype)
     if not isinstance(scheme, Scheme):
         return ArrayLoop(model, settings, backend, precision, limit, traceable=False)
-    if isinstance(backend, NumpyBackend) and model.compiled:
-        return CompiledLoop(model.compiled, scheme, settings, precision, limit)
+    twin = model.compiled_twin()
+    if twin and isinstance(backend, NumpyBackend):
+        return CompiledLoop(twin, scheme, settings, precision, limit)
     return ArrayLoop(model, settings, backend, precision, limit, traceable=model.built_in)
 
 

@@ -28,7 +28,7 @@ REFITTING_SWEEPS = (1, 2, 3)  # not the first, in which rows are still joining; 
 SUBSTITUTE_SWEEPS = 4  # at `SWEEP_STEP`, these leave under 1% of the sites as they were
 FULL_SWEEPS = 2  # the later rows join in the first, and get their leave-one-out predictions in the second
 
-# Draws the whitened coefficients, (draws, modes). It is passed in, since `sample` lies in a layer above this one.
+# Draws the whitened coefficients, (draws, modes). It is passed in, since this package may not import `sample`.
 CoefficientSampler = Callable[[Propagation, ObservationModel], tuple[np.ndarray, Verdict]]
 Calibrated = TypeVar("Calibrated", bound=Tunable)
 

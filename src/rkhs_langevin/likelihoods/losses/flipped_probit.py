@@ -64,6 +64,11 @@ class FlippedProbit(Likelihood):
         probability, rise = _probability(u, y, flip)
         return -y * rise / probability
 
+    @staticmethod
+    @override
+    def log_normaliser(y: np.ndarray, flip: float) -> float | np.ndarray:
+        return 0.0
+
     @override
     def response(self, u: np.ndarray) -> np.ndarray:
         return _probability(u, np.ones_like(u), self.flip)[0]

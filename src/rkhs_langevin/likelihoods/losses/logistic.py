@@ -27,6 +27,11 @@ class Logistic(Likelihood):
     def slope(u: Array, y: Array) -> Array:
         return -y * sigmoid(-y * u)
 
+    @staticmethod
+    @override
+    def log_normaliser(y: np.ndarray) -> float | np.ndarray:
+        return 0.0
+
     @override
     def draw(self, u: np.ndarray, rng: np.random.Generator) -> np.ndarray:
         return np.where(rng.logistic(size=u.shape) < u, 1.0, -1.0)

@@ -39,6 +39,11 @@ class Probit(Likelihood):
         density, ratio = normal_tail(u)
         return -y * where(y * u < 0, 1 / ratio, density / (1 - density * ratio))
 
+    @staticmethod
+    @override
+    def log_normaliser(y: np.ndarray) -> float | np.ndarray:
+        return 0.0
+
     @override
     def response(self, u: np.ndarray) -> np.ndarray:
         return scipy.special.ndtr(u)

@@ -38,7 +38,7 @@ class ResidualModel(NumericPredictive):
     df: float = 8.0
     inflation: float = 1.0
     rate: float = 0.05
-    gap: float = 0.1
+    gap: float = 0.1  # no missing value, as elsewhere; model files store it under this name
 
     stored_name = "errors"
     additive = True
