@@ -7,7 +7,7 @@ from scipy import stats
 
 from rkhs_langevin.backends.cpu.backend import NumpyBackend
 from rkhs_langevin.backends.cpu.noise import Batches
-from rkhs_langevin.backends.noise import Stream, normal_pair, philox, random_words
+from rkhs_langevin.backends.noise import Generators, Stream, generator, normal_pair, philox, random_words
 
 
 @pytest.mark.parametrize(
@@ -60,6 +60,15 @@ def test_noise_is_uncorrelated_across_chains_jobs_seeds_steps_modes_and_streams(
 
 def test_a_modes_noise_does_not_depend_on_the_other_modes_or_chains():
     np.testing.assert_array_equal(noise(shape=(5, 200))[:, 2:, :33], noise(chains=range(2, 4), shape=(5, 33)))
+
+
+def test_a_generator_that_is_wound_to_a_step_equals_a_new_one():
+    generators = Generators(2**63 - 1, 7)
+    for step in (5, 2**40, 5):
+        draws = [
+            rng.integers(9, size=5, dtype=np.int32) for rng in (generators.at(step), generator(2**63 - 1, 7, step))
+        ]
+        np.testing.assert_array_equal(*draws)
 
 
 def test_substeps_add_up_the_finer_increments():

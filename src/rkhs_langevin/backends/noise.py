@@ -89,3 +89,17 @@ def uniform_from(high: Array, low: Array) -> Array:
 def generator(seed: int, first_chain: int, step: int) -> np.random.Generator:
     """A NumPy generator for the few choices that one step makes on the host."""
     return np.random.Generator(np.random.Philox(key=seed, counter=[0, step, first_chain, Stream.CHOICE]))
+
+
+class Generators:
+    """`generator` for step after step. Winding one to each step takes a tenth of the time of making it anew."""
+
+    def __init__(self, seed: int, first_chain: int) -> None:
+        self.generator = generator(seed, first_chain, 0)
+        self.state = self.generator.bit_generator.state
+
+    def at(self, step: int) -> np.random.Generator:
+        """The generator of this `step`, which holds until the next is asked for."""
+        self.state["state"]["counter"][1] = step
+        self.generator.bit_generator.state = self.state
+        return self.generator

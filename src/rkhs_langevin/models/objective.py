@@ -37,9 +37,11 @@ class HostModel(Model):
         return xp.tensor(values, device=x.device), xp.tensor(gradient, device=x.device)
 
     def _checked(self, x: np.ndarray, rows: np.ndarray | None) -> tuple[np.ndarray, np.ndarray]:
-        values, gradient = self.on_host(x.copy(), rows)
-        _check_shapes(x, np.shape(values), np.shape(gradient))
-        return np.array(values, float), np.array(gradient, x.dtype)
+        given_values, given_gradient = self.on_host(x.copy(), rows)
+        values = np.array(given_values, float)
+        gradient = np.array(given_gradient, x.dtype)
+        _check_shapes(x, values.shape, gradient.shape)
+        return values, gradient
 
 
 class _UserFunction(Model, Generic[Answer]):

@@ -8,7 +8,7 @@ import hashlib
 import json
 import os
 import time
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Self
@@ -84,15 +84,19 @@ def content_digest(file: str) -> str | None:
     status = os.stat(file)
     if status.st_size < CACHED_BYTES:
         return _hash(file)
-    stamp = f"{status.st_ino} {status.st_size} {status.st_mtime_ns} {status.st_ctime_ns} "
-    cached = DIGEST_CACHE / hashlib.sha256(os.fsencode(file)).hexdigest()[:24]
-    remembered = cached.read_text(encoding="utf-8") if cached.is_file() else ""
-    if remembered.startswith(stamp):
-        return remembered.removeprefix(stamp)
+    stamp = f"{status.st_ino} {status.st_size} {status.st_mtime_ns} {status.st_ctime_ns}"
     settled = time.time() - status.st_ctime > SETTLED_SECONDS
-    digest = _hash(file)
-    if settled:
-        write_text(cached, stamp + digest)
+    return remembered(file, stamp, lambda: _hash(file)) if settled else _hash(file)
+
+
+def remembered(name: str, stamp: str, compute: Callable[[], str]) -> str:
+    """A digest that is computed once, and kept in the project under this `name` for as long as its `stamp` stays."""
+    cached = DIGEST_CACHE / hashlib.sha256(os.fsencode(name)).hexdigest()[:24]
+    saved = cached.read_text(encoding="utf-8") if cached.is_file() else ""
+    saved_stamp, _, digest = saved.rpartition(" ")
+    if saved_stamp != stamp:
+        digest = compute()
+        write_text(cached, f"{stamp} {digest}")
     return digest
 
 

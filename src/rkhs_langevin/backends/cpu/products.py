@@ -17,7 +17,7 @@ from rkhs_langevin.backends.arrays import Array
 from rkhs_langevin.backends.cpu.compiler import array_type, compile_kernel, subroutine
 from rkhs_langevin.backends.cpu.lanes import LINE_BYTES, load_panel, load_whole_panel, per_panel, prefetch, store
 from rkhs_langevin.backends.cpu.panels import panel_width
-from rkhs_langevin.backends.threads import in_shares
+from rkhs_langevin.backends.threads import WORTH_A_THREAD, in_shares
 
 PANEL_DEPTH = 512  # rows of a panel used at a time, so that they stay in the second-level cache
 GROUP_CHAINS = 96  # chains that share each pass over the matrix
@@ -151,8 +151,11 @@ def multiply(left: np.ndarray, panels: np.ndarray, columns: int) -> np.ndarray:
     left = np.ascontiguousarray(left, panels.dtype)
     out = np.zeros((len(left), columns), panels.dtype)
     kernel = _kernel(panels.dtype)
-    work = len(left) * panels.nbytes / np.dtype(np.float32).itemsize  # a float64 multiply-add counts as two
-    in_shares(lambda share: kernel(left[share], panels, out[share]), len(left), work)
+    work = len(left) * panels.nbytes / 4  # in float32 multiply-adds; one in float64 counts as two
+    if work < WORTH_A_THREAD:  # even slicing would take as long as a small product
+        kernel(left, panels, out)
+    else:
+        in_shares(lambda share: kernel(left[share], panels, out[share]), len(left), work)
     return out
 
 

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from rkhs_langevin.backends.arrays import Array, namespace
-from rkhs_langevin.backends.noise import generator
+from rkhs_langevin.backends.noise import Generators
 from rkhs_langevin.inference.callback import Snapshot
 from rkhs_langevin.inference.hmc import tempering
 from rkhs_langevin.inference.hmc.metric import DeviceMetric, Metric
@@ -59,6 +59,7 @@ class Ensemble:
         # Each chain has noise of its own for every rung it may ever have.
         self.transition = Transition(target, self.backend.normals(seed, chains.start * tempering.MAX_RUNGS))
         self.exchange = self.backend.replayable(tempering.exchange)
+        self.generators = Generators(seed, chains.start)
         self.counter = 0  # of the noise; only `next_generator` advances it
         self.tally = Tally()
         self.refusals = self.backend.put(np.zeros(0))  # of each pair of rungs, in the last exchange
@@ -82,9 +83,9 @@ class Ensemble:
         return v, loss
 
     def next_generator(self) -> np.random.Generator:
-        """Fresh randomness on the host. It depends only on the seed, the chains and the counter."""
+        """Fresh randomness on the host, until the next call. It depends only on the seed, the chains and the counter."""
         self.counter += 1
-        return generator(self.seed, self.chains.start, self.counter)
+        return self.generators.at(self.counter)
 
     def move(self, tuning: Tuning) -> np.ndarray:
         """Move every chain once. Returns the acceptance, (rungs, chains)."""

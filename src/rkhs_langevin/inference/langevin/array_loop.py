@@ -153,10 +153,10 @@ class ArrayLoop:
         by_step = zip(*(repeat(None) if array is None else array for array in randomness), strict=False)
         visited = []
         reported = []
-        for i, drawn in enumerate(islice(by_step, length)):
+        for i, (noise, report_noise, rows) in enumerate(islice(by_step, length)):
             if self.reseeds:
                 self.model.reseed(self.settings.seed, self.settings.chains.start, int(step) + i)
-            state, point = self.step(state, Randomness(*drawn), recorded, self.offsets[i])
+            state, point = self.step(state, noise, report_noise, rows, recorded, self.offsets[i])
             visited.append(state.x)
             reported.append(point)
         path = xp.stack(visited)
@@ -177,21 +177,27 @@ class ArrayLoop:
         return Randomness(noise, report_noise, rows)
 
     def _step(
-        self, state: ChainState, drawn: Randomness, recorded: Array | None, offset: Array
+        self,
+        state: ChainState,
+        noise: Array,
+        report_noise: Array | None,
+        rows: Array | None,
+        recorded: Array | None,
+        offset: Array,
     ) -> tuple[ChainState, Array]:
         """One step, and the point that it reports. That joins the statistics as number `recorded + offset`."""
         x, anchor, anchor_gradient, mean, squares, diverged_at = state
 
         def gradient(point: Array) -> Array:
-            return self.gradient.estimate(self.model, point, drawn.rows, anchor, anchor_gradient)
+            return self.gradient.estimate(self.model, point, rows, anchor, anchor_gradient)
 
         if not isinstance(self.scheme, Scheme):
             x = namespace(x).asarray(x, copy=True)  # a user's scheme may work in place, and x is also a draw
-        x = self.scheme(x, gradient, drawn.noise, self.step_size, self.precision)
+        x = self.scheme(x, gradient, noise, self.step_size, self.precision)
         reported = x
         if recorded is not None:
-            if drawn.report_noise is not None:
-                reported = report_of(self.scheme)(x, drawn.report_noise, self.step_size, self.precision)
+            if report_noise is not None:
+                reported = report_of(self.scheme)(x, report_noise, self.step_size, self.precision)
             mean, squares = welford(mean, squares, reported, 1 / (recorded + offset))
         return ChainState(x, anchor, anchor_gradient, mean, squares, diverged_at), reported
 
