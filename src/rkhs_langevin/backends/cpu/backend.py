@@ -11,6 +11,11 @@ from rkhs_langevin.backends.base import Backend
 from rkhs_langevin.backends.cpu.noise import Batches, Normals
 from rkhs_langevin.backends.cpu.products import PackedMatrix
 
+# glibc hands freed memory back to the system once it exceeds twice the largest block freed so far, up to 32 MiB (see
+# mallopt(3)). A step with many chains would then fault its temporaries in anew each time, which can double its cost.
+# So free one block near that cap. It is never touched, and so takes no memory.
+np.empty(30 * 2**20, np.uint8)
+
 
 class NumpyBackend(Backend):
     """NumPy arrays, with compiled noise and products."""
