@@ -83,7 +83,7 @@ class Ensemble:
         return v, loss
 
     def next_generator(self) -> np.random.Generator:
-        """Fresh randomness on the host, until the next call. It depends only on the seed, the chains and the counter."""
+        """Fresh randomness on the host, until the next call. Seed, chains and counter decide it."""
         self.counter += 1
         return self.generators.at(self.counter)
 
