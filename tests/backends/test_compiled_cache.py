@@ -22,6 +22,18 @@ def test_features_are_right_after_other_processes_filled_the_cache(tmp_path):
         python(USERS, *names, env={"NUMBA_CACHE_DIR": str(tmp_path)})
 
 
+def test_a_second_process_compiles_nothing():
+    script = """
+import helpers, rkhs_langevin as rl
+for model in ("linear", "network", "tensor"):
+    rl.sample(helpers.problem_with(model), 5.0, scheme="postprocessed", step_size=0.01, warmup=0, draws=1)
+"""
+    python("-c", script)
+    log = python("-c", script, env={"NUMBA_DEBUG_CACHE": "1"}).stdout
+    assert "data loaded" in log
+    assert "data saved" not in log
+
+
 def test_concurrent_processes_share_a_cache_in_any_order(tmp_path, seed):
     rng = np.random.default_rng(seed)
 

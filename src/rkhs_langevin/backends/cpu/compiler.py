@@ -42,6 +42,17 @@ def inlined(function: Function) -> Function:
     return function
 
 
+def inlined_closure(function: Function) -> Function:
+    """As `inlined`, for an inner function that a kernel closes over.
+
+    Numba's cache key holds a pickle of the kernel's closure. That is the same in every process only for functions
+    that their module holds by name, so this one is put there.
+    """
+    named = _renamed(function)
+    named.__globals__[named.__qualname__] = named
+    return cast(Function, inlined(named))
+
+
 def subroutine(function: Function) -> Function:
     """As `inlined`, for a loop too large to merge."""
     compiled_as(function, inline=False)(lambda *types: function)

@@ -14,7 +14,7 @@ from numba.core.typing import Signature
 
 from rkhs_langevin.backends.arrays import Array
 from rkhs_langevin.backends.chain_state import ChainState, welford
-from rkhs_langevin.backends.cpu.compiler import array_type, compile_kernel, inlined, subroutine
+from rkhs_langevin.backends.cpu.compiler import array_type, compile_kernel, inlined_closure, subroutine
 from rkhs_langevin.backends.cpu.interface import Formula, GradientKernel, KernelData, LossKernel, kernel_types
 from rkhs_langevin.backends.cpu.lanes import LANES, converted, load, store
 from rkhs_langevin.backends.cpu.noise import fill_batch, fill_normal
@@ -114,7 +114,7 @@ def _begin_step(formulas: StepFormulas) -> Callable[..., None]:
     probe = formulas.probe
     probes = formulas.probes
 
-    @inlined
+    @inlined_closure
     def begin_step(
         x: Array, d: Array, space: Workspace, numbers: StepNumbers, first: int, member: int, step: int
     ) -> None:
@@ -138,7 +138,7 @@ def _end_step(formulas: StepFormulas) -> Callable[..., None]:
     probes = formulas.probes
     reports = formulas.reports
 
-    @inlined
+    @inlined_closure
     def end_step(
         state: ChainState,
         draws: Array,
