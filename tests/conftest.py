@@ -24,6 +24,11 @@ def seed(request):
 
 
 @pytest.fixture
+def in_new_folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+
+@pytest.fixture
 def on_torch(request):
     return {"backend": "torch", "device": request.config.getoption("--device")}
 

@@ -13,6 +13,12 @@ ROOT = Path(__file__).parents[1]
 TEST_FOLDERS = sorted({path.parent for path in ROOT.glob("tests/**/*.py")})
 LIMIT = 5.0  # standard errors; a few hundred comparisons pass together more than 99.9% of the time
 
+# Columns of a small table.
+ROWS = 60
+RAMP = np.linspace(0, 1, ROWS)
+NOISE = 0.05 * np.random.default_rng(0).standard_normal(ROWS)
+SWITCH = np.arange(ROWS) % 2 == 0
+
 
 def regression(rows=40, modes=4, loss=None, lam=0.3, lam0=0.0, seed=0):
     """Correlated features, so that H is far from diagonal."""

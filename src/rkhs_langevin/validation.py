@@ -41,6 +41,16 @@ def finite_array(name: str, values: ArrayLike, shape: Shape) -> np.ndarray:
     return array
 
 
+def row_weights(name: str, weights: ArrayLike | None, n_rows: int) -> np.ndarray:
+    """Each row's weight, which is by default 1."""
+    if weights is None:
+        return np.ones(n_rows)
+    checked = finite_array(name, weights, (n_rows,))
+    if checked.min() < 0:
+        raise InputError(f"{name} must not be negative")
+    return checked
+
+
 def _real_array(name: str, values: ArrayLike) -> np.ndarray:
     try:
         array = np.asarray(values)

@@ -6,20 +6,12 @@ from decimal import Decimal
 import numpy as np
 import pandas as pd
 import pytest
+from helpers import NOISE, RAMP, ROWS, SWITCH
 
 import rkhs_langevin as rl
 from rkhs_langevin.tables.encoding import Encoder
 
-ROWS = 60
-RAMP = np.linspace(0, 1, ROWS)
-NOISE = 0.05 * np.random.default_rng(0).standard_normal(ROWS)
-SWITCH = np.arange(ROWS) % 2 == 0
-
-
-@pytest.fixture(autouse=True)
-def folder(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-    return tmp_path
+pytestmark = pytest.mark.usefixtures("in_new_folder")
 
 
 @pytest.mark.parametrize(

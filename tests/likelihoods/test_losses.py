@@ -173,3 +173,14 @@ def test_a_users_subclass_of_a_built_in_loss_runs_its_own_formulas_and_registers
 
     assert rl.LinearModel([[1.0]], [1.0], Doubled()).grad(np.zeros((1, 1))) == -2
     assert "doubled" not in L.BY_NAME
+
+
+def test_a_users_subclass_of_a_built_in_model_runs_its_own_gradient():
+    class Tilted(rl.LinearModel):
+        def value_and_grad(self, x, rows=None):
+            value, gradient = super().value_and_grad(x, rows)
+            return value + 3 * x[:, 0], gradient + 3
+
+    problem = rl.Problem(Tilted([[1.0]], [1.0]), [1.0], lam=1.0)
+    run = rl.sample(problem, 1e12, scheme="semi_implicit", step_size=0.5, warmup=100, draws=1)
+    np.testing.assert_allclose(run["posterior"]["x"], -1, atol=1e-4)  # where (x − 1) + 3 + x = 0

@@ -6,20 +6,12 @@ import numpy as np
 import openpyxl
 import pandas as pd
 import pytest
+from helpers import NOISE, RAMP, ROWS, SWITCH
 
 import rkhs_langevin as rl
 from rkhs_langevin.cli import main
 
-ROWS = 60
-RAMP = np.linspace(0, 1, ROWS)
-NOISE = 0.05 * np.random.default_rng(0).standard_normal(ROWS)
-SWITCH = np.arange(ROWS) % 2 == 0
-
-
-@pytest.fixture(autouse=True)
-def folder(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-    return tmp_path
+pytestmark = pytest.mark.usefixtures("in_new_folder")
 
 
 def fit(columns, options="--target y", **writing):
@@ -124,7 +116,7 @@ def test_a_date_at_the_end_of_the_calendar():
     assert np.isfinite(result).all(axis=None)
 
 
-def test_predictions_are_written_in_the_format_of_their_name(folder, capsys):
+def test_predictions_are_written_in_the_format_of_their_name(tmp_path, capsys):
     fit({"x": RAMP, "y": np.where(RAMP > 0.5, "=1+1", "low")})
     readers = {"xlsx": pd.read_excel, "parquet": pd.read_parquet, "tsv": lambda path: pd.read_csv(path, sep="\t")}
     expected = predict("x\n0.1\n0.9\n")
@@ -135,7 +127,7 @@ def test_predictions_are_written_in_the_format_of_their_name(folder, capsys):
     assert (cell.value, cell.data_type) == ("=1+1", "s")
     assert main(["predict", "model.nc", "new.csv", "-o", "p.xls"]) == 1
     assert "not as .xls" in capsys.readouterr().err
-    assert not (folder / "p.xls").exists()
+    assert not (tmp_path / "p.xls").exists()
 
 
 @pytest.mark.parametrize(

@@ -6,7 +6,7 @@ import shutil
 import pytest
 from helpers import python
 
-from rkhs_langevin.inference.fingerprints.origins import PACKAGE
+from rkhs_langevin._version import PACKAGE
 
 pytestmark = pytest.mark.xdist_group("package_edits")
 

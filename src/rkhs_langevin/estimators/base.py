@@ -23,7 +23,7 @@ from rkhs_langevin.inference.propagation.observations.base import Observations
 from rkhs_langevin.inference.propagation.rows import TrainingRows
 from rkhs_langevin.inference.propagation.sites import Marginals
 from rkhs_langevin.limits import MAX_LANDMARKS, require_memory
-from rkhs_langevin.validation import finite_array, whole
+from rkhs_langevin.validation import row_weights, whole
 
 RandomStateLike: TypeAlias = int | np.random.RandomState | None
 MAX_FUNCTION_DRAWS = 10**6  # far more than the posterior has distinct draws
@@ -113,7 +113,9 @@ class LangevinEstimator(TableEstimator):
         check_consistent_length(frame, np.asarray(y))
         seed = _seed_from(self.random_state)
         targets = self._checked_targets(y)
-        weights = _checked_weights(sample_weight, len(targets))
+        weights = row_weights("sample_weight", sample_weight, len(targets)).astype(float)
+        if not weights.any():
+            raise InputError("sample weights must not all be zero")
         targets = self._encoded_targets(targets, weights)
         training = self._fit_encoding(frame, targets, weights, seed)
         self.gap_weights_ = unfitted_gap_weights(self.encoder_)
@@ -181,10 +183,3 @@ def _seed_from(random_state: RandomStateLike) -> int:
 def _feature_shares(latent: LatentFunction) -> np.ndarray:
     spread = latent.basis.landmarks.var(0) / latent.prior.length_scales**2 + 1e-300
     return spread / spread.sum()
-
-
-def _checked_weights(sample_weight: ArrayLike | None, n_rows: int) -> np.ndarray:
-    weights = np.ones(n_rows) if sample_weight is None else finite_array("sample_weight", sample_weight, (n_rows,))
-    if weights.min() < 0 or not weights.any():
-        raise InputError("sample weights must not be negative, and must not all be zero")
-    return weights.astype(float)

@@ -11,8 +11,8 @@ from rkhs_langevin.errors import InputError
 from rkhs_langevin.likelihoods.loss import Loss
 from rkhs_langevin.models.base import Operator, Smoothness
 from rkhs_langevin.models.predictor import Predictor, PullBack
-from rkhs_langevin.models.rows import RowModel, checked_loss, checked_weights, has_bounded_curvature
-from rkhs_langevin.validation import finite_array
+from rkhs_langevin.models.rows import RowModel, checked_loss, has_bounded_curvature
+from rkhs_langevin.validation import finite_array, row_weights
 
 
 class DiagonalPredictor(Predictor):
@@ -48,7 +48,7 @@ class DiagonalModel(RowModel):
     ) -> None:
         self.gains = finite_array("gains", gains, (None,))
         count = len(self.gains)
-        summing_weights = checked_weights(weights, count) * count  # a row model takes the mean
+        summing_weights = row_weights("weights", weights, count) * count  # a row model takes the mean
         super().__init__(DiagonalPredictor(self.gains), y, checked_loss(loss), summing_weights)
         self.convex = self.loss.convex
         self.n_rows = 0

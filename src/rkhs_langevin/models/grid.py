@@ -11,12 +11,12 @@ from scipy import fft
 from typing_extensions import override
 
 from rkhs_langevin.backends.arrays import Array, namespace
-from rkhs_langevin.backends.caches import PlacedArrays
+from rkhs_langevin.backends.caches import Cache, PlacedArrays
 from rkhs_langevin.backends.threads import in_shares
 from rkhs_langevin.errors import InputError
 from rkhs_langevin.likelihoods.loss import Loss
 from rkhs_langevin.models.base import Model, Smoothness, checked_points
-from rkhs_langevin.models.rows import checked_loss, checked_targets, has_bounded_curvature
+from rkhs_langevin.models.rows import checked_loss, checked_targets, has_bounded_curvature, require_latents
 from rkhs_langevin.validation import whole
 
 # Each of scipy.fft's transforms sums the real part of phase · exp(iπ(k + shift)z) over the modes k.
@@ -57,14 +57,13 @@ class GridModel(Model):
             raise InputError(f"{type(family).__name__} has no fast transform: use its spectrum's model instead")
         self.transform = family.fast_transform
         self.loss = checked_loss(loss)
-        if self.loss.latents > 1:
-            raise InputError(f"a loss of {self.loss.latents} latent functions needs a LinearModel")
+        require_latents(self.loss, 1)
         self.y = checked_targets(y, None, self.loss)
         self.n_modes = whole("n_modes, below the grid's size,", n_modes, 1, len(self.y) - 1)
         self.convex = self.loss.convex
         self.built_in = self.loss.built_in
         self.gains = family.eigenvalues(np.arange(float(n_modes))) ** (gamma / 2) * np.sqrt(len(self.y))
-        self.for_torch = PlacedArrays(y=self.y, **self._twiddles())
+        self._torch_arrays: Cache[PlacedArrays] = Cache()
 
     def predict(self, x: np.ndarray) -> np.ndarray:
         """The predictions at the model's own grid.
@@ -86,7 +85,7 @@ class GridModel(Model):
     @override
     def prepare(self, like: Array) -> None:
         if namespace(like) is not np:
-            self.for_torch.like(like)
+            self._for_torch(like)
 
     @override
     def smoothness(self) -> Smoothness | None:
@@ -115,12 +114,15 @@ class GridModel(Model):
         return values, gradient
 
     def _with_torch(self, x: Array) -> tuple[Array, Array]:
-        arrays = self.for_torch.like(x)
+        arrays = self._for_torch(x)
         y = arrays["y"]
         u = _fourier_sum(x, arrays["by_mode"], arrays["by_point"], 2 * len(y))
         values = self.loss(u, y).mean(1, dtype=namespace(x).float64)
         slopes = self.loss.derivative(u, y) / len(y)
         return values, _fourier_sum(slopes, arrays["by_point"], arrays["by_mode"], 2 * len(y))
+
+    def _for_torch(self, like: Array) -> dict[str, Array]:
+        return self._torch_arrays.get("all", lambda: PlacedArrays(y=self.y, **self._twiddles())).like(like)
 
     def _twiddles(self) -> dict[str, np.ndarray]:
         """Complex factors, as real pairs, such that Φ[i, k] is the real part of by_modeₖ by_pointᵢ exp(2πi·ik/2n)."""

@@ -14,7 +14,7 @@ from rkhs_langevin.likelihoods.losses import Loss, Squared
 from rkhs_langevin.limits import MAX_MODES, MAX_ROWS
 from rkhs_langevin.models.base import Model, checked_points
 from rkhs_langevin.models.predictor import Predictor
-from rkhs_langevin.validation import finite_array, whole
+from rkhs_langevin.validation import finite_array, row_weights, whole
 
 COMPILED_CURVATURE_POINTS = 8  # compiled gradients are cheap enough for a better average
 
@@ -30,13 +30,12 @@ class RowModel(Model):
     def __init__(self, predictor: Predictor, y: ArrayLike, loss: Loss, weights: ArrayLike | None) -> None:
         self.n_rows = whole("the number of rows", predictor.n_rows, 1, MAX_ROWS)
         self.n_modes = whole("the number of modes", predictor.n_modes, 1, MAX_MODES)
-        if loss.latents != predictor.latents:
-            raise InputError(f"a loss of {loss.latents} latent functions needs a LinearModel")
+        require_latents(loss, predictor.latents)
         self.predictor = predictor
-        self.built_in = loss.built_in
+        self.built_in = loss.built_in and not self._overrides("grad") and not self._overrides("value_and_grad")
         self._loss = loss
         self._row_arrays = PlacedArrays(
-            y=checked_targets(y, self.n_rows, loss), weights=checked_weights(weights, self.n_rows)
+            y=checked_targets(y, self.n_rows, loss), weights=row_weights("weights", weights, self.n_rows)
         )
         self._twin = None
         if loss.built_in and loss.latents == 1:
@@ -80,6 +79,9 @@ class RowModel(Model):
 
     @override
     def grad(self, x: Array, rows: Array | None = None, parameters: Array | None = None) -> Array:
+        if not self.built_in and self._overrides("value_and_grad") and not self._overrides("grad"):
+            by_chain = () if parameters is None else (parameters,)
+            return self.value_and_grad(x, rows, *by_chain)[1]
         return self._evaluate(x, rows, parameters, with_value=False)[1]
 
     @override
@@ -96,6 +98,10 @@ class RowModel(Model):
     def identity(self) -> list[object]:
         arrays = [self.y, self.weights, *self.predictor.arrays.on_host.values()]
         return [*super().identity(), self.n_modes, self.convex, self.loss, *arrays]
+
+    def _overrides(self, method: str) -> bool:
+        """Whether a subclass has its own `method`, which a kernel would bypass."""
+        return getattr(type(self), method) is not getattr(RowModel, method)
 
     def _evaluate(
         self, x: Array, rows: Array | None, parameters: Array | None, with_value: bool
@@ -135,21 +141,17 @@ def checked_loss(loss: Loss | None) -> Loss:
     return loss
 
 
+def require_latents(loss: Loss, latents: int) -> None:
+    """Refuse a loss of more latent functions than the model predicts."""
+    if loss.latents != latents:
+        raise InputError(f"a loss of {loss.latents} latent functions needs a LinearModel")
+
+
 def checked_targets(y: ArrayLike, n_rows: int | None, loss: Loss) -> np.ndarray:
     """`y` as floats, if `loss` is for such targets."""
     targets = finite_array("y", y, (n_rows,))
     loss.check_targets(targets)
     return targets
-
-
-def checked_weights(weights: ArrayLike | None, n_rows: int) -> np.ndarray:
-    """Each row's weight, which is by default 1."""
-    if weights is None:
-        return np.ones(n_rows)
-    checked = finite_array("weights", weights, (n_rows,))
-    if checked.min() < 0:
-        raise InputError("weights must not be negative")
-    return checked
 
 
 def has_bounded_curvature(loss: Loss) -> bool:

@@ -4,7 +4,7 @@ import hashlib
 from functools import cache
 from pathlib import Path
 
-from rkhs_langevin.inference.fingerprints.origins import PACKAGE
+from rkhs_langevin._version import PACKAGE
 from rkhs_langevin.pipeline.imports import imported_files, module_files
 from rkhs_langevin.pipeline.sources import plugin_imports, remembered
 

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 import rkhs_langevin
-from rkhs_langevin.inference.fingerprints.origins import PACKAGE
+from rkhs_langevin._version import PACKAGE
 
 
 class _Import(NamedTuple):

@@ -8,7 +8,6 @@ one (numba#10486). Everything is therefore compiled through this module, under a
 import hashlib
 from collections.abc import Callable
 from functools import cache
-from pathlib import Path
 from types import FunctionType
 from typing import cast
 
@@ -20,9 +19,9 @@ from numba.core.typing import Signature
 from numba.extending import overload
 from numpy.typing import DTypeLike
 
+from rkhs_langevin._version import PACKAGE
 from rkhs_langevin.backends.primitives import FORMULAS, Function
 
-PACKAGE = Path(__file__).parents[2]
 # No sampler imports these folders, as the layers in pyproject.toml ensure. All other source counts, at any depth.
 NOT_NUMERICAL = {"tables", "charts", "measure", "theory", "studies", "report", "pipeline", "project"}
 # Kernels allocate nothing, so reference counts, which threads would contend for, are left out.

@@ -1,7 +1,5 @@
 """Arithmetic on one panel of data: (columns, width), with a row of the table in each lane."""
 
-import math
-
 import numpy as np
 from numpy.typing import DTypeLike
 
@@ -26,9 +24,10 @@ def panel_width(dtype: DTypeLike) -> int:
     return PANEL_BYTES // np.dtype(dtype).itemsize
 
 
-def rows_for_sums(count: int, row_bytes: int = PANEL_BYTES) -> int:
+@inlined
+def rows_for_sums(count: int, row_bytes: int) -> int:
     """The rows of scratch that `count` running sums take, at a cache line each."""
-    return math.ceil(count * LINE_BYTES / row_bytes)
+    return (count * LINE_BYTES + row_bytes - 1) // row_bytes
 
 
 @inlined

@@ -8,7 +8,8 @@ from functools import cache
 from pathlib import Path
 from types import FunctionType
 
-PACKAGE = Path(__file__).resolve().parents[2]
+from rkhs_langevin._version import PACKAGE
+
 STANDARD_LIBRARY = Path(sysconfig.get_path("stdlib")).resolve()
 
 

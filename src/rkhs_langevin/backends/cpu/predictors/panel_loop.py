@@ -14,7 +14,7 @@ from rkhs_langevin.backends.cpu.interface import (
     LossKernel,
     apply_to_block,
 )
-from rkhs_langevin.backends.cpu.lanes import load_panel, per_line, per_panel, store
+from rkhs_langevin.backends.cpu.lanes import PANEL_BYTES, load_panel, per_panel, store
 from rkhs_langevin.backends.cpu.panels import collect, gather_panel, panel_width, rows_for_sums
 from rkhs_langevin.backends.cpu.products import pack
 
@@ -22,10 +22,10 @@ from rkhs_langevin.backends.cpu.products import pack
 PREDICTIONS = LOSS_SCRATCH_ROWS
 BATCH_PANEL = PREDICTIONS + 1
 
-PanelPredict = Callable[
-    [Array, Array, Array, Array], Array
-]  # (constants, x, panel, saved) → u, with a row in each lane
-PanelPullBack = Callable[[Array, Array, Array, Array, Array], None]  # (constants, slopes, panel, saved, sums)
+# (constants, x, panel, saved) → u, with a row in each lane
+PanelPredict = Callable[[Array, Array, Array, Array], Array]
+# (constants, slopes, panel, saved, sums)
+PanelPullBack = Callable[[Array, Array, Array, Array, Array], None]
 
 
 def panel_layout(
@@ -46,7 +46,7 @@ def panel_layout(
         arrays["matrix"] = inputs
     else:
         arrays["forward"] = pack(inputs.T, workload.dtype)
-    scratch_rows = BATCH_PANEL + columns + rows_for_sums(n_modes) + saved_rows
+    scratch_rows = BATCH_PANEL + columns + rows_for_sums(n_modes, PANEL_BYTES) + saved_rows
     return Layout(
         function=_loop(predict, pull_back),
         arrays=arrays,
@@ -65,7 +65,7 @@ def _loop(predict: PanelPredict, pull_back: PanelPullBack) -> GradientKernel:
         columns = data.matrix.shape[1] if batch_size else data.forward.shape[1]
         batch_panel = scratch[BATCH_PANEL : BATCH_PANEL + columns]
         sums = scratch[BATCH_PANEL + columns :]
-        saved = sums[-(-x.shape[1] * per_line(x) // per_panel(x)) :]  # past `rows_for_sums`
+        saved = sums[rows_for_sums(x.shape[1], PANEL_BYTES) :]
         for chain in range(len(x)):
             for start in range(0, n_rows, per_panel(x)):
                 gather_panel(data.matrix, rows[chain][start:], batch_panel)
