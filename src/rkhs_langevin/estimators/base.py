@@ -115,7 +115,7 @@ class LangevinEstimator(TableEstimator):
         targets = self._checked_targets(y)
         weights = row_weights("sample_weight", sample_weight, len(targets)).astype(float)
         if not weights.any():
-            raise InputError("sample weights must not all be zero")
+            raise InputError("sample_weight must not be zero in every row")
         targets = self._encoded_targets(targets, weights)
         training = self._fit_encoding(frame, targets, weights, seed)
         self.gap_weights_ = unfitted_gap_weights(self.encoder_)

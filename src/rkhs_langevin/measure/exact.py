@@ -97,7 +97,7 @@ def batch_factor(rows: int, batch_size: int) -> float:
 
 
 def _linear_step(scheme: StepFunction, hessian: np.ndarray, eta: float, d: np.ndarray) -> _LinearStep | None:
-    """Read off the scheme itself, so that a user's scheme has its law too. None if they miss a step at random."""
+    """Read off the scheme itself, so that a user's scheme has its law too. None if the scheme is not linear."""
 
     def advance(x: np.ndarray, noise: np.ndarray, error: np.ndarray) -> np.ndarray:
         return scheme(x, lambda point: point @ hessian + error, noise, eta, d)

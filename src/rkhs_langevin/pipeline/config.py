@@ -1,6 +1,6 @@
 """What a config holds: runs, which are made of the `sections`, and studies. config/README.md is generated from them.
 
-Snakemake reads the config before every command, so nothing here may import a library that is slow to load.
+Snakemake reads the config before every command, so nothing here may import a library slower than NumPy.
 """
 
 from typing import Literal, Self, get_args

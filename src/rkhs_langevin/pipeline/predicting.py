@@ -13,11 +13,10 @@ from rkhs_langevin.storage.files import PathLike
 from rkhs_langevin.tables.categories import positions_among
 from rkhs_langevin.tables.cells import MISSING
 from rkhs_langevin.tables.encoding import ColumnWarning, Encoder
+from rkhs_langevin.tables.messages import quoted
 from rkhs_langevin.tables.options import ReadOptions
 from rkhs_langevin.tables.reader import read_table
 from rkhs_langevin.tables.reading import ColumnReading, Reading
-
-LONGEST_QUOTED_CATEGORY = 60  # characters, so that a note stays on about one line
 
 
 def predict_table(
@@ -84,9 +83,8 @@ def _notes_on_gaps(encoder: Encoder, frame: pd.DataFrame) -> list[str]:
             continue
         new = present[positions_among(present, column.levels) < 0]
         if new.size:
-            example = new.iloc[0][:LONGEST_QUOTED_CATEGORY]
             notes.append(
                 f"Column {column.name!r} holds a category that the model does not know on {new.size:,} of the rows, "
-                f"such as {example!r} on line {new.index[0]}."
+                f"such as {quoted(new.iloc[0])} on line {new.index[0]}."
             )
     return notes

@@ -16,7 +16,7 @@ from rkhs_langevin.tables.reader import read_training_table
 from rkhs_langevin.tables.reading import Reading
 
 FEWEST_TO_HOLD_OUT = 20  # rows; a share of fewer says nothing of the error, and the fit needs them all
-# A larger table is fitted only once: a few held-out rows measure the error, and would add little to the model.
+# A larger table, if split at random, is fitted only once: a few held-out rows measure the error, and would add little.
 MOST_ROWS_TO_REFIT = 50_000
 HELD_OUT_OF_LARGE_TABLE = 2000
 MOST_CLASS_CODES = 10  # this few whole numbers may well stand for classes, so a note says so

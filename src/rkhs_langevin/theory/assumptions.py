@@ -13,7 +13,7 @@ from rkhs_langevin.models.linear import LinearModel
 from rkhs_langevin.models.network import NetworkModel
 from rkhs_langevin.models.problem import Problem
 from rkhs_langevin.models.tensor import TensorModel
-from rkhs_langevin.spectra.spectrum import decay_exponent
+from rkhs_langevin.spectra.spectrum import FEWEST_FOR_DECAY, decay_exponent
 from rkhs_langevin.theory.dissipativity import Dissipativity
 from rkhs_langevin.theory.regularity import Regularity
 
@@ -22,7 +22,6 @@ FAILS: Final = "fails"
 UNCHECKED: Final = "cannot be checked"
 
 DECAY_SLACK = 0.1  # an exponent that is fitted to finitely many modes may fall a little short of its limit
-FEWEST_MODES_FOR_DECAY = 3  # any two eigenvalues fit a power law
 LEAST_ALPHA = 0.25  # Assumption 3 asks for an α between this and 1
 
 
@@ -90,7 +89,7 @@ def _smoothness(known: Regularity, features_grow: bool) -> Assessment:
 def _second_derivative(problem: Problem, known: Regularity, smooth: Assessment, gamma: float) -> Assessment:
     if smooth.status != HOLDS:
         return Assessment(smooth.status, "it needs Assumption 2")
-    if not isinstance(problem.model, LinearModel) or problem.n_modes < FEWEST_MODES_FOR_DECAY:
+    if not isinstance(problem.model, LinearModel) or problem.n_modes < FEWEST_FOR_DECAY:
         return Assessment(UNCHECKED, "Eq. 9 bounds it only for kernel models with a decay to fit")
     alpha, constant = alpha_constant(problem, known, gamma)
     if math.isnan(alpha):
