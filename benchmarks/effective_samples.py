@@ -1,8 +1,7 @@
 """Effective samples per second on real posteriors: rl.sample's defaults against four tuned peers.
 
-The ESS is ArviZ's, and the smallest over coefficients and their centred squares. Time counts set-up and
-warm-up but not compilation. All sides use float64 and every core; peers work in prior-whitened
-coordinates. A run counts only if its means and variances agree with a longer, independent reference run.
+Time counts set-up and warm-up but not compilation. All sides use float64 and every core; peers work in prior-whitened
+coordinates.
 """
 
 import argparse
@@ -18,8 +17,8 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 import numpyro
-from arviz_stats.base import array_stats
-from common import geometric_mean, print_header, print_machine, print_row, public_table, seconds_for, timed
+from common import geometric_mean, print_header, print_machine, print_row, seconds_for, timed
+from posteriors_on_tables import compile_ours, log_likelihood, posterior_on, rate, reference_for, run_ours
 
 import rkhs_langevin as rl
 from rkhs_langevin.backends.threads import thread_count
@@ -40,53 +39,12 @@ FEWEST_DRAWS = 2000
 MOST_DRAWS = 5000
 PEER_WORK = 4e8  # draws × rows × modes; between those bounds, a larger posterior gets fewer draws
 DENSE_METRIC_MODES = 128  # up to here BlackJAX's NUTS is also run with a dense metric, and the better rate counts
-# A run's moments are wrong if their errors, in standard errors, reach either of these.
-MOST_RMS_SCORE = 1.5
-MOST_SCORE = 7
-
-
-class Moments(NamedTuple):
-    """For the coefficients, and then their centred squares."""
-
-    mean: np.ndarray
-    standard_error: np.ndarray
-    ess: np.ndarray
 
 
 class PeerRun(NamedTuple):
     draws: np.ndarray
     seconds: float
     compiling_seconds: float
-
-
-def posterior(folder, name):
-    loss, modes, amplitude = POSTERIORS[name]
-    z, y = public_table(folder, name)
-    z = (z - z.mean(0)) / (z.std(0) + 1e-12)
-    if loss.target == "label":
-        y = np.where(y == y[0], 1.0, -1.0)
-    elif loss.target == "real":
-        y = (y - y.mean()) / y.std()
-    if modes > len(y):  # more modes than Nyström's method can give
-        spectrum = rl.bases.Gaussian(np.sqrt(z.shape[1])).spectrum(modes, z.shape[1])
-    else:
-        spectrum = rl.nystrom(rl.kernels.Matern(np.sqrt(z.shape[1])), z, modes, n_landmarks=max(1000, modes + 200))
-    return spectrum.features(z), y.astype(float), loss, amplitude**2 * spectrum.eigenvalues
-
-
-def run_ours(features, y, loss, variances, **settings):
-    problem = rl.Problem(rl.LinearModel(features, y, loss), variances, lam=1 / len(y))
-    return rl.sample(problem, beta=len(y), **settings)["posterior"]["x"].values / np.sqrt(variances)
-
-
-def log_likelihood(loss, data, v):
-    features, y = data
-    u = features @ v
-    if loss.target == "label":
-        return jax.nn.log_sigmoid(y * u).sum()
-    if loss.target == "count":
-        return (y * u - jnp.exp(u)).sum()
-    return -(loss.df + 1) / 2 * jnp.log1p((u - y) ** 2 / (loss.df * loss.scale**2)).sum()
 
 
 def scan(step, state, key, count):
@@ -167,7 +125,8 @@ def run_peer(peer, loss, data, draws):
     starts = jnp.zeros((cores, data[0].shape[1]))
 
     def chain(key, v, data):
-        return peer(partial(log_likelihood, loss, data), key, v, draws)
+        features, y = data
+        return peer(lambda v: log_likelihood(loss, features @ v, y), key, v, draws)
 
     chains = jax.pmap(chain, in_axes=(0, 0, None))
     compiled, compiling_seconds = timed(lambda: chains.lower(keys, starts, data).compile())
@@ -175,23 +134,10 @@ def run_peer(peer, loss, data, draws):
     return PeerRun(positions, seconds, compiling_seconds)
 
 
-def moments(draws):
-    quantities = np.concatenate([draws, (draws - draws.mean((0, 1))) ** 2], axis=2)
-    ess = array_stats.ess(quantities, chain_axis=0, draw_axis=1, method="mean")
-    return Moments(quantities.mean((0, 1)), quantities.std((0, 1)) / np.sqrt(ess), ess)
-
-
-def rate(draws, seconds, reference):
-    """ESS per second, or 0 if the moments are wrong."""
-    found = moments(draws)
-    scores = (found.mean - reference.mean) / np.hypot(found.standard_error, reference.standard_error)
-    agrees = np.sqrt(np.mean(scores**2)) < MOST_RMS_SCORE and np.abs(scores).max() < MOST_SCORE
-    return float(found.ess.min() / seconds) if agrees else 0.0
-
-
-def peer_rates(features, y, loss, variances, reference):
+def peer_rates(posterior, reference):
     """Each peer's ESS per second, and their mean seconds of compiling."""
-    data = (jnp.asarray(features * np.sqrt(variances)), jnp.asarray(y))
+    features, y, loss, variances = posterior
+    data = (jnp.asarray(posterior.whitened_features), jnp.asarray(y))
     draws = int(np.clip(PEER_WORK / features.size, FEWEST_DRAWS, MOST_DRAWS))
     rates = []
     compiling_seconds = []
@@ -206,15 +152,16 @@ def peer_rates(features, y, loss, variances, reference):
 
 def compare(folder, name):
     """Prints a posterior's row, and returns our rate over the best peer's."""
-    features, y, loss, variances = posterior(folder, name)
-    our_compiling = seconds_for(run_ours, features[:50, :8], y[:50], loss, variances[:8], draws=8)
-    draws, seconds = timed(run_ours, features, y, loss, variances, seed=0)
-    reference = moments(run_ours(features, y, loss, variances, seed=1, draws=draws.shape[1] * 3 // 2))
-    their_rates, their_compiling = peer_rates(features, y, loss, variances, reference)
+    posterior = posterior_on(folder, name, *POSTERIORS[name])
+    our_compiling = seconds_for(compile_ours, posterior)
+    draws, seconds = timed(run_ours, posterior, seed=0)
+    reference = reference_for(posterior)
+    their_rates, their_compiling = peer_rates(posterior, reference)
     our_rate = rate(draws, seconds, reference)
     ratio = our_rate / max(their_rates)
     rates = [value or "wrong moments" for value in (our_rate, *their_rates)]
-    print_row(name, type(loss).__name__, *features.shape, *rates, ratio, f"{our_compiling:.1f}, {their_compiling:.1f}")
+    compiling = f"{our_compiling:.1f}, {their_compiling:.1f}"
+    print_row(name, type(posterior.loss).__name__, *posterior.features.shape, *rates, ratio, compiling)
     return ratio
 
 

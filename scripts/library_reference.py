@@ -26,7 +26,7 @@ def classes_in(module):
 
 
 SECTIONS = {
-    "Sampling and minimising": ["sample", "minimize", "Minimum", "Problem", "InverseProblem"],
+    "Sampling and minimising": ["sample", "to_arviz", "minimize", "Minimum", "Problem", "InverseProblem"],
     "Spectra": ["Spectrum", "nystrom", "bases.ClosedForm", *classes_in("bases"), *classes_in("kernels")],
     "Models": [
         "LinearModel",

@@ -24,6 +24,7 @@ _NAMES = {
     "Minimum": "inference.minimize",
     "minimize": "inference.minimize",
     "sample": "inference.sample",
+    "to_arviz": "measure.arviz_groups",
     "Model": "models.base",
     "DiagonalModel": "models.diagonal",
     "GridModel": "models.grid",
@@ -55,6 +56,7 @@ if TYPE_CHECKING:  # the same names, for type checkers and editors
     from rkhs_langevin.inference.minimize import minimize as minimize
     from rkhs_langevin.inference.sample import sample as sample
     from rkhs_langevin.likelihoods import losses as losses
+    from rkhs_langevin.measure.arviz_groups import to_arviz as to_arviz
     from rkhs_langevin.models.base import Model as Model
     from rkhs_langevin.models.diagonal import DiagonalModel as DiagonalModel
     from rkhs_langevin.models.grid import GridModel as GridModel

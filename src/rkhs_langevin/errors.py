@@ -1,6 +1,8 @@
 """The errors and warnings that users meet."""
 
-from collections.abc import Iterable
+import warnings
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from difflib import get_close_matches
 
 
@@ -24,7 +26,15 @@ class DivergenceError(FloatingPointError):
 
 
 class ConvergenceWarning(UserWarning):
-    """A run stopped at its budget, short of its targets."""
+    """The draws of a run are not to be trusted. The message says why, and what to try."""
+
+
+@contextmanager
+def ignoring_verdicts() -> Iterator[None]:
+    """A span in which `sample` does not warn that it has not converged, for a caller that judges that itself."""
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", ".* did not converge: ", ConvergenceWarning)
+        yield
 
 
 def unknown(what: str, name: object, choices: Iterable[str]) -> InputError:

@@ -111,7 +111,7 @@ def test_a_step_of_a_trajectory_takes_few_kernels(kernels, on_torch, monkeypatch
         state,
         Metric.of_prior(70).on(backend),
         target.hyperparameters,
-        backend.put(np.ones((4, 5))),
+        backend.put(np.ones((5, 5))),
         backend.put(1),
     )
     loop = Transition(target, backend.normals(0, 0)).trajectory

@@ -1,5 +1,6 @@
 import numpy as np
 import pytest
+import torch
 from helpers import LIMIT, draws_of, moment_score, score
 from scipy import linalg, stats
 
@@ -74,17 +75,74 @@ def test_a_wrong_gradient_is_refused():
         rl.InverseProblem(BLUR.dot, DATA, NOISE, MEAN, KERNEL, grid=GRID, jacobian=lambda _: 1.1 * BLUR)
 
 
+def returning_nan(u):
+    return u if u[0] < 0.5 else u * np.nan
+
+
+def raising(u):
+    if u[0] >= 0.5:
+        raise RuntimeError("the mesh folded")
+    return u
+
+
 @pytest.mark.parametrize("jacobian", [None, lambda _: np.eye(1)])
-def test_solves_that_fail_are_rejected_and_counted(jacobian, seed):
+@pytest.mark.parametrize(("forward", "cause"), [(returning_nan, "returned NaN"), (raising, "the mesh folded")])
+@pytest.mark.parametrize("prior_mean", [0.0, 0.8], ids=["mean solves", "mean fails"])
+def test_solves_that_fail_are_rejected_counted_and_reported(forward, cause, jacobian, prior_mean, seed):
+    calls = []
     problem = rl.InverseProblem(
-        forward=lambda u: u if u[0] < 0.5 else u * np.nan,
-        data=[0.0],
-        noise_covariance=1.0,
-        prior_mean=0.0,
-        prior_covariance=[[1.0]],
-        jacobian=jacobian,
+        lambda u: forward(calls.append(u[0]) or u), [0.0], 1.0, prior_mean, [[1.0]], jacobian=jacobian
     )
-    run = rl.sample(problem, chains=64, draws=100, seed=seed, temper=False)
-    law = stats.truncnorm(-np.inf, 0.5 / 0.5**0.5, scale=0.5**0.5)
-    assert run.attrs["not_finite"] > 0
+    calls.clear()
+    with pytest.warns(rl.ConvergenceWarning, match=rf"solver failed at \d+\.\d% .*{cause}"):
+        run = rl.sample(problem, chains=64, draws=100, seed=seed)
+    assert run.attrs["solves"] == len(calls)
+    assert run.attrs["failed_share"] == np.mean(np.array(calls) >= 0.5)
+    law = stats.truncnorm(-np.inf, (0.5 - prior_mean / 2) / 0.5**0.5, prior_mean / 2, 0.5**0.5)
     assert moment_score(run["posterior"]["field"].values, law.mean(), law.var()) < LIMIT
+
+
+@pytest.mark.parametrize(
+    ("forward", "options", "message"),
+    [
+        (lambda u: u.sum(), {}, r"forward returned shape \(\), where \(8,\)"),
+        (lambda u: u[:1], {}, r"forward returned shape \(1,\)"),
+        (lambda u: (BLUR @ u)[:, None], {}, r"forward returned shape \(8, 1\)"),
+        (BLUR.dot, {"jacobian": lambda _: BLUR.T}, r"jacobian returned shape \(40, 8\)"),
+        (BLUR.dot, {"adjoint": lambda _, w: w.sum()}, r"adjoint returned shape \(\)"),
+        (lambda u: u.no_such_thing, {}, "every trial solve .* AttributeError.*no_such_thing"),
+    ],
+)
+def test_a_wrong_shape_or_a_bug_is_refused_at_once(forward, options, message):
+    with pytest.raises(rl.InputError, match=message):
+        rl.InverseProblem(forward, DATA, NOISE, MEAN, KERNEL, grid=GRID, **options)
+
+
+@pytest.mark.parametrize("budget", [1, 50, 1500, 4000])
+def test_the_budget_of_solves_covers_warm_up(budget):
+    calls = []
+    problem = rl.InverseProblem(lambda u: calls.append(None) or BLUR @ u, DATA, NOISE, MEAN, KERNEL, grid=GRID)
+    calls.clear()
+    with pytest.warns(rl.ConvergenceWarning, match="raise max_solves"):
+        run = rl.sample(problem, max_solves=budget)
+    assert len(calls) == run.attrs["solves"] == budget
+    assert run.attrs["converged"] == 0
+    assert (run.attrs["draws"] > 0) == (budget == 4000)
+
+
+@pytest.mark.parametrize("dtype", [torch.float32, torch.float64])
+def test_a_torch_module_is_a_forward_map_with_its_own_adjoint(dtype, seed):
+    module = torch.nn.Linear(40, 8, bias=False, dtype=dtype)
+    module.weight.data = torch.tensor(BLUR, dtype=dtype)
+    run = rl.sample(rl.InverseProblem(module, DATA, NOISE, MEAN, KERNEL, grid=GRID), chains=32, draws=40, seed=seed)
+    expected = fields(rl.InverseProblem(BLUR, DATA, NOISE, MEAN, KERNEL, grid=GRID), chains=32, seed=seed + 1)
+    assert score(run["posterior"]["field"].values.mean(1) - expected.mean(1), 0) < LIMIT + 0.5
+    assert run.attrs["solves"] < 3000
+    assert module.weight.grad is None
+
+
+def test_a_forward_map_of_steps_falls_back_on_the_priors_proposals(seed):
+    problem = rl.InverseProblem(np.sign, [1.0], 1.0, 0.0, [[1.0]])
+    run = rl.sample(problem, chains=48, seed=seed)
+    assert run.attrs["converged"]
+    assert score((draws_of(run) * problem.prior.vectors[0] > 0).mean(1), 1 / (1 + np.exp(-2))) < LIMIT

@@ -19,9 +19,9 @@ FIXED = {
 }
 ADAPTIVE = [
     {"beta": 9.0, "chains": 6, "warmup": 6, "target_ess": 100, "target_rhat": 1.1},
-    {"beta": 9.0, "chains": 4, "warmup": 6, "draws": 12, "temper": True},
-    {"beta": 9.0, "chains": 4, "warmup": 6, "draws": 12, "dtype": "float32", "backend": "torch", "device": "cpu"},
-    {"beta": 40.0, "chains": 4, "draws": 12, "scheme": "preconditioned", "batch_size": 30},
+    {"beta": 9.0, "chains": 4, "warmup": 6, "draws": 20, "temper": True},
+    {"beta": 9.0, "chains": 4, "warmup": 6, "draws": 70, "dtype": "float32", "backend": "torch", "device": "cpu"},
+    {"beta": 40.0, "chains": 4, "draws": 200, "scheme": "preconditioned", "batch_size": 30},
 ]
 
 

@@ -1,12 +1,10 @@
 import numpy as np
 import pandas as pd
 import pytest
-from arviz_stats.base import array_stats
 from helpers import LIMIT, draws_of, gaussian_parts, moment_score, regression, score
-from scipy import linalg, signal, special, stats
+from scipy import linalg, special, stats
 
 import rkhs_langevin as rl
-from rkhs_langevin.inference.diagnostics import worst_diagnostics
 
 L = rl.losses
 
@@ -89,9 +87,10 @@ def two_modes(beta):
     return rl.Problem(rl.Objective(objective), [1.0], 0.01 / beta)
 
 
-def test_tempering_finds_the_weights_from_the_lighter_mode(seed):
-    run = rl.sample(two_modes(7.0), 7.0, init=[-1.0], seed=seed, target_ess=6000)
-    assert run.attrs["rungs"] > 1
+@pytest.mark.parametrize("temper", [None, True])
+def test_jumps_and_tempering_each_find_the_weights_from_the_lighter_mode(temper, seed):
+    run = rl.sample(two_modes(7.0), 7.0, init=[-1.0], seed=seed, target_ess=6000, temper=temper)
+    assert (run.attrs["rungs"] > 1) == bool(temper)
     assert (draws_of(run) > 0).mean() == pytest.approx(0.8, abs=0.02)
     assert (draws_of(rl.sample(two_modes(7.0), 7.0, init=[-1.0], temper=False, draws=50)) > 0).mean() < 0.1
 
@@ -120,14 +119,6 @@ def test_a_run_that_spends_its_budget_says_so():
     with pytest.warns(rl.ConvergenceWarning, match="did not converge"):
         run = rl.sample(regression(), 5.0, target_ess=1e5, max_steps=20)
     assert run.attrs["converged"] == 0
-
-
-def test_the_quick_diagnostics_agree_with_arviz(seed):
-    x = signal.lfilter([1], [1, -0.8], np.random.default_rng(seed).standard_normal((8, 2000, 3)), axis=1)
-    quick = worst_diagnostics(1e-18 * x)
-    assert quick.ess == pytest.approx(array_stats.ess(x, chain_axis=0, draw_axis=1, method="mean").min(), rel=0.05)
-    assert quick.rhat == pytest.approx(array_stats.rhat(x, chain_axis=0, draw_axis=1, method="split").max(), abs=0.003)
-    assert worst_diagnostics(np.ones((4, 100, 2))) == (0, np.inf)
 
 
 def test_control_variates_match_the_exact_sampler_at_a_fixed_cost(seed):

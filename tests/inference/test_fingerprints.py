@@ -10,6 +10,7 @@ import pytest
 from helpers import draws_of, python
 
 import rkhs_langevin as rl
+from rkhs_langevin.errors import ignoring_verdicts
 
 # Each program reads S. In `quadratic` it has no effect near the origin, so a change shows only once chains travel.
 PRELUDE = """
@@ -152,7 +153,8 @@ def load(program, s=1.0):
 def sample(program, folder, draws=20, **options):
     problem = rl.Problem(program.model, [1.0, 1.0], lam=0.1)
     settings = {"step_size": 0.1, "chains": 3, "warmup": 30, "draws": draws} | options
-    return draws_of(rl.sample(problem, 10.0, scheme=program.scheme, checkpoint=folder, **settings))
+    with ignoring_verdicts():
+        return draws_of(rl.sample(problem, 10.0, scheme=program.scheme, checkpoint=folder, **settings))
 
 
 def checkpoints(folder):

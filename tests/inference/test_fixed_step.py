@@ -1,3 +1,4 @@
+import gc
 import tracemalloc
 from dataclasses import dataclass
 
@@ -114,6 +115,7 @@ def test_eigenvalues_may_come_in_any_order(seed):
 
 def test_memory_does_not_grow_with_the_steps():
     def peak(thin):
+        gc.collect()
         tracemalloc.start()
         rl.sample(regression(), 5.0, scheme="semi_implicit", chains=4, warmup=0, draws=100, thin=thin)
         used = tracemalloc.get_traced_memory()[1]

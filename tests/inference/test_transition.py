@@ -37,6 +37,7 @@ def transit(target, metric, v, normals, *, angle=0.3, steps=5, counter=0, given=
     """One transition from `v`. Unless told otherwise, it accepts every proposal."""
     given = given or target.hyperparameters
     values = {"angle": angle, "inverse_temperature": 1.0, "temperature": 1.0, "energy_threshold": np.inf} | controls
+    values.setdefault("gradient_weight", values["inverse_temperature"])
     stacked = np.array([np.broadcast_to(values[name], len(v)) for name in Controls._fields])
     state = State(v, *target.evaluate(v, given))
     return Transition(target, normals)(state, metric.on(BACKEND), given, stacked, steps, counter)
@@ -133,7 +134,7 @@ def test_it_is_pure(skewed):
     target, metric = skewed
     v = np.ones((3, MODES))
     state = State(v, *target.evaluate(v, target.hyperparameters))
-    controls = np.full((4, 3), 0.3)
+    controls = np.full((5, 3), 0.3)
     before = [array.copy() for array in (*state, controls)]
     transition = Transition(target, BACKEND.normals(0, 0))
     first, other, again = (

@@ -39,6 +39,11 @@ def matvec(matrices: Array, vectors: Array) -> Array:
     return (matrices @ vectors[:, :, None])[:, :, 0]
 
 
+def row_dots(a: Array, b: Array) -> Array:
+    """The inner product of each row of `a` with that of `b`."""
+    return np.vecdot(a, b) if namespace(a) is np else (a * b).sum(-1)
+
+
 def take(array: Array, rows: Array | None) -> Array:
     """Each chain's batch of the array's `rows`; without a batch, the whole array."""
     return array if rows is None else array[rows]

@@ -1,19 +1,22 @@
 """Bayesian inverse problems: data = forward(field) + Gaussian noise, with a Gaussian prior on the field."""
 
-from functools import partial
-
 import numpy as np
 from numpy.typing import ArrayLike
 from typing_extensions import override
 
 from rkhs_langevin.bayesian.field_prior import FieldPrior, PriorCovariance
-from rkhs_langevin.bayesian.gradient_check import check_gradient
-from rkhs_langevin.bayesian.misfit import Adjoint, ForwardMap, Jacobian, Misfit, adjoint_from, linear_misfit
+from rkhs_langevin.bayesian.forward_maps import Adjoint, ForwardMap, Jacobian, with_adjoint
+from rkhs_langevin.bayesian.misfit import Misfit, linear_misfit
 from rkhs_langevin.bayesian.whitening import whitener_for
+from rkhs_langevin.errors import InputError
 from rkhs_langevin.models.base import Model
+from rkhs_langevin.models.gradient_check import check_gradient
 from rkhs_langevin.models.problem import Problem, Variable
 from rkhs_langevin.spectra.spectrum import as_inputs
 from rkhs_langevin.validation import finite_array
+
+TRIAL_DISTANCES = np.geomspace(0.01, 1, 20)  # from the prior mean, in sd, at which a first solve is tried
+CHECKED_GROUPS = 4  # of modes, in the check of a gradient; each costs a few solves
 
 
 class InverseProblem(Problem):
@@ -40,15 +43,15 @@ class InverseProblem(Problem):
     fields = rl.sample(problem)["posterior"]["field"]  # (chain, draw, point)
     ```
 
-    Give `jacobian` or `adjoint` if you can. It is checked against finite differences. Without either, sampling uses
-    pCN, which needs far more solves when the data are informative.
+    Give `jacobian` or `adjoint` if you can. It is checked against finite differences. Without either, the sampler
+    [fits Gaussians by finite differences](schemes.md#inverse-problems), and proposes from those.
 
-    A solve that is not finite, or raises an arithmetic or linear algebra error, rejects its proposal. The run's
-    attribute `not_finite` counts these.
+    A solve that raises an exception, or is not finite, rejects its proposal. The run counts `solves` and
+    `failed_solves`, and warns if failures cut off part of the posterior.
 
     Args:
-        forward: A function from one field (points,) to its observations; or a matrix (observations, points), which
-            needs no derivative.
+        forward: A function from one field (points,) to its observations. A torch `nn.Module`, or a matrix
+            (observations, points), needs no derivative.
         data: (observations,).
         noise_covariance: One variance, a vector of them (observations,), or a matrix (observations, observations).
         prior_mean: One number, or (points,).
@@ -60,7 +63,8 @@ class InverseProblem(Problem):
         n_modes: Truncates the prior to its largest modes; by default it keeps all.
 
     Raises:
-        InputError: If a shape or a covariance cannot be used, or the gradient disagrees with finite differences.
+        InputError: If a shape or a covariance cannot be used, every trial solve fails, or the gradient disagrees with
+            finite differences.
     """
 
     def __init__(
@@ -78,19 +82,21 @@ class InverseProblem(Problem):
     ) -> None:
         self.grid = None if grid is None else as_inputs(grid)
         self.prior = FieldPrior.checked(prior_mean, prior_covariance, self.grid, n_modes)
-        data = finite_array("data", data, (None,))
-        whitener = whitener_for(noise_covariance, len(data))
+        self.data = finite_array("data", data, (None,))
+        self.whitener = whitener_for(noise_covariance, len(self.data))
         model: Model
         if callable(forward):
-            if jacobian and not adjoint:
-                adjoint = partial(adjoint_from, jacobian)
-            model = Misfit(self.prior, forward, adjoint, data, whitener)
-            check_gradient(model, np.sqrt(np.abs(self.prior.eigenvalues)))  # `Problem` refuses a negative one, below
+            model = Misfit(self.prior, *with_adjoint(forward, jacobian, adjoint), self.data, self.whitener)
         else:
-            model = linear_misfit(self.prior, forward, data, whitener)
+            model = linear_misfit(self.prior, forward, self.data, self.whitener)
         # With λ = β = 1, F is minus the log posterior.
         super().__init__(model, self.prior.eigenvalues, lam=1.0)
         self.beta = 1.0
+        if isinstance(model, Misfit):
+            prior_sd = np.sqrt(self.eigenvalues)
+            solved = _solvable_point(model, prior_sd)
+            if jacobian or adjoint:
+                check_gradient(model, solved, prior_sd, CHECKED_GROUPS)
 
     def field(self, x: np.ndarray) -> np.ndarray:
         """The fields that coefficients stand for, such as those of `rl.minimize`.
@@ -109,3 +115,14 @@ class InverseProblem(Problem):
         if self.grid is not None and self.grid.shape[1] == 1:
             variables["point"] = ("point", self.grid[:, 0])
         return variables
+
+
+def _solvable_point(misfit: Misfit, prior_sd: np.ndarray) -> np.ndarray:
+    """Coefficients near the prior mean at which all works. Finding them shows a wrong shape, or a bug, at once."""
+    rng = np.random.default_rng(0)
+    for distance in TRIAL_DISTANCES:
+        x = distance * prior_sd * rng.standard_normal(len(prior_sd))
+        value, gradient = misfit.value_and_grad(x[None])
+        if np.isfinite(value + gradient.sum()):
+            return x
+    raise InputError(f"every trial solve within the prior failed: {misfit.solves.last_failure}")

@@ -80,8 +80,9 @@ class LangevinEstimator(TableEstimator):
     def diagnostics_(self) -> dict[str, float]:
         """How well the posterior was sampled.
 
-        `ess` is the least effective sample size and `rhat` the greatest R-hat, over all latent functions. `converged`
-        is 1 if they met `target_ess` and `target_rhat`, and else 0. `modes` is the most modes that any function has.
+        It has the [verdict's figures](schemes.md#what-converged-means), each the worst over the latent functions:
+        `converged` (1 or 0), `ess`, `rhat`, `target_ess`, `target_rhat` and the others. `modes` is the most modes that
+        any function has.
         """
         modes = max(latent.draws.shape[1] for latent in self.latents_)
         figures = self._verdict().attrs() | {"modes": modes}
@@ -89,8 +90,7 @@ class LangevinEstimator(TableEstimator):
 
     def _verdict(self) -> Verdict:
         """On the worst of the latent functions' runs, which all had the same thresholds."""
-        runs = [latent.verdict.diagnostics for latent in self.latents_]
-        worst = Diagnostics(ess=np.min([run.ess for run in runs]), rhat=np.max([run.rhat for run in runs]))
+        worst = Diagnostics.worst_of(latent.verdict.diagnostics for latent in self.latents_)
         return Verdict(worst, self.latents_[0].verdict.thresholds)
 
     def _fit_atomically(self, X: TableLike, y: ArrayLike, sample_weight: ArrayLike | None) -> Self:
@@ -100,7 +100,7 @@ class LangevinEstimator(TableEstimator):
         trial._fit(X, y, sample_weight)
         verdict = trial._verdict()
         if not verdict.converged:
-            message = f"the sampler stopped with {verdict.figures}: uncertainties are rough"
+            message = f"uncertainties are rough, since the sampler did not converge: {verdict.explained()}"
             warnings.warn(message, ConvergenceWarning, stacklevel=3)
         self.__dict__ = trial.__dict__
         return self

@@ -4,11 +4,9 @@ In a large table, the rows whose latent value is best known enter as their sites
 Gaussian over all that matters.
 """
 
-import warnings
-
 import numpy as np
 
-from rkhs_langevin.errors import ConvergenceWarning
+from rkhs_langevin.errors import ignoring_verdicts
 from rkhs_langevin.inference.convergence import ESTIMATOR_THRESHOLDS, Verdict
 from rkhs_langevin.inference.propagation.devices import library_for
 from rkhs_langevin.inference.propagation.observations.base import ObservationModel
@@ -52,7 +50,7 @@ def _posterior_draws(
 ) -> tuple[np.ndarray, Verdict]:
     """Under a standard normal prior, which β = rows and λ = 1/rows give."""
     problem = Problem(model, np.ones(len(start)), 1 / model.n_rows)
-    with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):  # the estimator warns, in its own terms
+    with ignoring_verdicts():  # the estimator warns, in its own terms
         run = sample(
             problem,
             beta=model.n_rows,
@@ -68,8 +66,7 @@ def _posterior_draws(
             temper=False,
         )
     draws = np.asarray(run["posterior"]["x"]).reshape(-1, len(start))
-    attrs = {str(name): value for name, value in run.attrs.items()}
-    return _thinned(draws), Verdict.from_attrs(attrs, ESTIMATOR_THRESHOLDS)
+    return _thinned(draws), Verdict.from_attrs(run.attrs, ESTIMATOR_THRESHOLDS)
 
 
 def _thinned(draws: np.ndarray) -> np.ndarray:

@@ -93,6 +93,7 @@ def minimize(
     require_memory(BYTES_PER_COEFFICIENT * chains * problem.n_modes, "the chains", "lower chains")
     problem.require_prior("minimize")
     start = problem.start(init, chains)
+    problem.check_gradient(start[0], beta=1.0)
     settings = {"chains": chains, "seed": seed, "dtype": str(dtype), "backend": backend, "patience": patience}
     needed_patience = 0 if model.convex else patience  # descent alone finds a convex problem's minimum
     arrays = make_backend(backend, dtype, device, compile)

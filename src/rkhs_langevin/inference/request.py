@@ -9,8 +9,9 @@ import xarray as xr
 
 from rkhs_langevin.backends.arrays import Array
 from rkhs_langevin.backends.base import Backend
+from rkhs_langevin.bayesian.solves import Solves
 from rkhs_langevin.inference.callback import Callback
-from rkhs_langevin.inference.convergence import Thresholds
+from rkhs_langevin.inference.convergence import Thresholds, Verdict
 from rkhs_langevin.models.problem import Problem
 
 
@@ -34,6 +35,7 @@ class Request:
     trace: bool
     thresholds: Thresholds
     max_steps: int
+    solves: Solves | None  # of an inverse problem's forward map
 
     def settings(self) -> dict[str, object]:
         """The numbers and switches that a result records."""
@@ -62,8 +64,10 @@ class Outcome:
 
     draws: np.ndarray  # (chains, draws, modes)
     attrs: dict[str, float]
+    verdict: Verdict
+    remedy: str = "Raise draws or thin."  # for a run that is too short
     groups: dict[str, xr.Dataset] = field(default_factory=dict)  # besides the posterior
-    warnings: list[str] = field(default_factory=list)  # each becomes a ConvergenceWarning
+    warnings: list[str] = field(default_factory=list)  # besides the verdict's; each becomes a ConvergenceWarning
 
 
 class Sampler(ABC):

@@ -20,6 +20,7 @@ from rkhs_langevin.inference.langevin.gradients import GradientEstimator
 from rkhs_langevin.inference.langevin.sampler import LangevinSampler
 from rkhs_langevin.inference.langevin.schemes import StepFunction, name_of
 from rkhs_langevin.inference.monitor import Monitor
+from rkhs_langevin.inference.prepared import Prepared
 from rkhs_langevin.inference.request import Outcome, Request, Sampler
 from rkhs_langevin.inference.scheme_names import ADAPTIVE_SCHEMES, SCHEME_NAMES
 from rkhs_langevin.limits import MAX_CHAINS, MAX_SEED, MAX_STEPS, require_memory
@@ -28,9 +29,10 @@ from rkhs_langevin.storage.files import PathLike
 from rkhs_langevin.validation import positive, whole
 
 FEWEST_CHAINS = 12  # by default: enough for R-hat, and two whole tiles of a product
-# Many chains hide the cost of a call on a small problem, and few keep warm-up short on a large one.
-LARGE_PROBLEM = 150_000  # rows × modes
-MEDIUM_PROBLEM = 30_000
+# Many chains spread the cost of each call and of the set-up. Few keep a large problem's run short, and its draws small.
+SMALL_PROBLEM = 150_000  # rows × modes
+HUGE_PROBLEM = 5_000_000
+MANY_MODES = 1024
 WORKING_POINTS = 16  # for each chain, that a sampler holds besides its draws
 
 
@@ -47,6 +49,7 @@ def sample(
     draws: int | None = None,
     thin: int = 1,
     init: ArrayLike | None = None,
+    bounds: tuple[ArrayLike, ArrayLike] | None = None,
     seed: int = 0,
     dtype: Literal["float64", "float32"] = "float64",
     backend: Literal["numpy", "torch"] = "numpy",
@@ -57,6 +60,7 @@ def sample(
     target_ess: float = SAMPLE_THRESHOLDS.ess,
     target_rhat: float = SAMPLE_THRESHOLDS.rhat,
     max_steps: int = 200_000,
+    max_solves: int | None = None,
     temper: bool | None = None,
     trace: bool = False,
     first_chain: int = 0,
@@ -75,11 +79,14 @@ def sample(
         batch_size: Rows for each gradient, which gives SGLD; by default all, which is GLD.
         svrg_period: Steps between full gradients. With `batch_size`, it gives SVRG-LD.
         chains: By default 12; or up to 96 for "hmc" and "preconditioned" on small built-in models.
-        warmup: Steps that are left out, by default 1,000. "hmc" and "preconditioned" count moves, by default 48;
-            a search for other basins, and tempering, add moves of their own.
+        warmup: Steps that are left out, by default 1,000. "hmc" and "preconditioned" count moves, by default 48:
+            a near-Gaussian target takes a third at most, and a hard one up to eight times as many again.
         draws: Of each chain, by default 1,000. Without it, "hmc" and "preconditioned" run to the targets.
         thin: Steps or moves between draws. A fixed-step run takes warmup + draws × thin steps.
-        init: One start (modes,), or one for each chain (chains, modes); by default zero.
+        init: One start (modes,), or one for each chain (chains, modes); by default zero. Under "hmc", each
+            chain's own start is kept, and its basin is weighed.
+        bounds: For "hmc", the lower and the upper limits of x: each one number or (modes,), and ±inf for none.
+            π is cut off there, and the objective is never called outside.
         seed: For the noise and the batches.
         dtype: The working precision.
         backend: The array library.
@@ -88,12 +95,15 @@ def sample(
             [GPUs](running.md#gpus).
         threads: By default OMP_NUM_THREADS, else every core.
         progress: Whether to draw a progress bar.
-        target_ess: The effective sample size to reach, for the worst of the coefficients and their centred squares.
+        target_ess: The effective sample size that counts as [converged](schemes.md#what-converged-means), for the
+            worst of the coefficients and their centred squares. The tails need 0.4 of it.
         target_rhat: The split R-hat to get under, likewise.
         max_steps: The budget for reaching the targets after warm-up, in gradients for one chain and its tempered
-            copies. Drawing also stops at 20,000 draws. A run that stops short gives a `ConvergenceWarning` and
-            `converged = 0`.
-        temper: Whether "hmc" uses parallel tempering; by default, if its chains disagree.
+            copies. Drawing also stops at 20,000 draws. Under 5,000, "hmc" does not escalate.
+        max_solves: For "hmc" on an `InverseProblem`, the most calls of its forward map, warm-up included. By default
+            a million, unless `draws` is given.
+        temper: Whether "hmc" uses parallel tempering; by default, if its chains stay in different basins. False also
+            skips the search for basins.
         trace: Whether a fixed-step run also keeps the state at steps a factor √2 apart, from the start.
         first_chain: Chains are numbered from here, which lets you split a run.
         checkpoint: A folder to save the state in, and to resume from. See [Long runs](running.md).
@@ -101,7 +111,8 @@ def sample(
 
     Returns:
         A tree in ArviZ's layout, in which `run["posterior"]["x"]` is (chain, draw, mode). Its groups and attributes
-        are those of a [`run` file](formats.md).
+        are those of a [`run` file](formats.md). If it has not converged, `run.attrs["converged"]` is 0, and a
+        `ConvergenceWarning` says why.
 
     Raises:
         InputError: If an argument cannot be used, or does not go with the others.
@@ -112,10 +123,12 @@ def sample(
     gradient = GradientEstimator.checked(problem.model, batch_size, svrg_period)
     count = _default_chains(problem, scheme, batch_size) if chains is None else whole("chains", chains, 1, MAX_CHAINS)
     first = whole("first_chain", first_chain, 0, MAX_CHAINS)
+    beta = positive("beta", problem.beta if beta is None else beta)
+    prepared = Prepared(problem, beta, scheme, bounds, max_solves, to_targets=draws is None)
     request = Request(
-        problem=problem,
+        problem=prepared.counted,
         backend=make_backend(backend, dtype, device, compile),
-        beta=positive("beta", problem.beta if beta is None else beta),
+        beta=beta,
         seed=whole("seed", seed, 0, MAX_SEED),
         chains=range(first, first + count),
         scheme=scheme,
@@ -129,11 +142,14 @@ def sample(
         trace=trace,
         thresholds=Thresholds(positive("target_ess", target_ess), _checked_rhat(target_rhat)),
         max_steps=whole("max_steps", max_steps, 1, MAX_STEPS),
+        solves=prepared.solves,
     )
     sampler = _sampler_for(request)
     size = count * problem.n_modes * (sampler.stored_points + WORKING_POINTS) * request.backend.dtype.itemsize
     require_memory(size, "the chains and their draws", "lower draws (raising thin keeps the steps) or chains")
-    start = problem.start(init, count)
+    start = prepared.start(init, count)
+    if scheme in ADAPTIVE_SCHEMES:  # the others never look at a value
+        prepared.check_gradient(start[0])
     name = scheme if isinstance(scheme, str) else name_of(scheme)
     settings = {"scheme": name, **request.settings(), "backend": backend}
     request.backend.expect(sampler.expected_steps, count * problem.numbers_per_gradient(batch_size))
@@ -141,13 +157,19 @@ def sample(
     def identify() -> Fingerprint:
         """`draws` is left out, so that asking for more extends a finished run."""
         targets = None if draws else [*request.thresholds, request.max_steps]
-        return Fingerprint(problem, request.backend, [{**settings, "draws": targets}, start], scheme)
+        return Fingerprint(prepared.problem, request.backend, [{**settings, "draws": targets}, start], scheme)
 
     with thread_limit(threads), request.backend.running():
         monitor = Monitor(progress, sampler.unit, checkpoint, checkpoint_every, identify, sampler.goal)
         outcome = sampler.run(start, monitor)
+    if not outcome.verdict.converged:
+        outcome.warnings.append(f"{name} did not converge: {outcome.verdict.explained(outcome.remedy)}")
     for message in outcome.warnings:
         warnings.warn(message, ConvergenceWarning, stacklevel=2)
+    outcome.draws = prepared.coefficients(outcome.draws)
+    if prepared.bounds:
+        limits = {"lower": ("mode", prepared.bounds.lower), "upper": ("mode", prepared.bounds.upper)}
+        outcome.groups["constant_data"] = xr.Dataset(limits)
     return _labelled(request, outcome, settings, monitor.seconds)
 
 
@@ -172,11 +194,9 @@ def _default_chains(problem: Problem, scheme: str | StepFunction, batch_size: in
     if scheme not in ADAPTIVE_SCHEMES or problem.model.compiled_twin() is None:
         return FEWEST_CHAINS
     size = (batch_size or problem.model.n_rows) * problem.n_modes
-    if size > LARGE_PROBLEM:
+    if size > HUGE_PROBLEM or problem.n_modes > MANY_MODES:
         return 2 * FEWEST_CHAINS
-    if size > MEDIUM_PROBLEM:
-        return 4 * FEWEST_CHAINS
-    return 8 * FEWEST_CHAINS
+    return 4 * FEWEST_CHAINS if size > SMALL_PROBLEM else 8 * FEWEST_CHAINS
 
 
 def _checked_rhat(target_rhat: float) -> float:
@@ -193,5 +213,10 @@ def _labelled(request: Request, outcome: Outcome, settings: dict[str, object], s
         "settings": json.dumps({**settings, **outcome.attrs}),
         "seconds": seconds,
         **outcome.attrs,
+        **outcome.verdict.attrs(),
     }
+    if "sample_stats" in outcome.groups:
+        statistics = outcome.groups["sample_stats"].assign_coords(chain=coords["chain"], draw=coords["draw"])
+        regulariser = np.array([(chain * chain) @ request.problem.precision for chain in x]) / 2
+        outcome.groups["sample_stats"] = statistics.assign(lp=-request.beta * (statistics["loss"] + regulariser))
     return xr.DataTree.from_dict({"/": xr.Dataset(attrs=attrs), "posterior": posterior, **outcome.groups})

@@ -13,7 +13,7 @@ if TYPE_CHECKING:
     from rkhs_langevin.backends.cpu.gradient import CompiledModel
 
 Operator = Callable[[Array], Array]  # a symmetric matrix, as its product with each row of an array
-DIFFERENCE_STEP = 1e-5  # of the prior's sd: near the cube root of float64's precision
+DIFFERENCE_STEP = 1e-3  # of a coefficient's scale: long enough for a function that works in float32
 
 
 class Smoothness(NamedTuple):
@@ -44,6 +44,8 @@ class Model(ABC):
     convex = False
     stochastic = False  # whether its gradient has randomness of its own
     has_gradient = True
+    checks_gradient = True  # whether a run checks it first; not if autograd gives it, or it has been checked
+    by_differences = False  # whether that gradient costs a value for each mode
     built_in = False  # whether it runs only this package's formulas, which torch may then compile and record
     curvature_points = 2  # that `curvature` averages over; each costs a gradient for every direction
 
@@ -86,13 +88,16 @@ class Model(ABC):
         """The gradient's Lipschitz constants, if they are known and finite."""
         return None
 
-    def curvature(self, x: Array, prior_sd: Array) -> Operator:
-        """The Hessian of L, averaged over the first points of `x`, as a map of rows of float64 directions."""
+    def curvature(self, x: Array, scales: Array) -> Operator:
+        """The Hessian of L, averaged over the first points of `x`, as a map of rows of float64 directions.
+
+        `scales` (modes,) are distances over which it changes little.
+        """
         xp = namespace(x)
         points = doubled(x[: self.curvature_points])
 
         def by_differences(directions: Array) -> Array:
-            h = DIFFERENCE_STEP / (xp.amax(abs(directions / prior_sd), 1)[:, None] + 1e-300)
+            h = DIFFERENCE_STEP / (xp.amax(abs(directions / scales), 1)[:, None] + 1e-300)
             changes = [self.grad(point + h * directions) - self.grad(point[None]) for point in points]
             return xp.nan_to_num(xp.stack(changes).mean(0) / h, posinf=0, neginf=0)
 

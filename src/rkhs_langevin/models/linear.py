@@ -95,17 +95,21 @@ class LinearModel(RowModel):
         """λ_max(ΦᵀWΦ/n)."""
         return _top_eigenvalue(self.features, self.weights / self.n_rows)
 
+    def row_curvatures(self, x: Array) -> Array:
+        """∂²L/∂uᵢ² for each row, averaged over the points `x`."""
+        rows = {"y": self.y, "weights": self.weights, "offsets": self.offsets}
+        if namespace(x) is not np:
+            rows = self._row_arrays.like(x) | self.linear.arrays.like(x)
+        u = x @ self.linear.matrices(x)[0] + rows["offsets"]
+        return converted_like(self.loss.curvature(u, rows["y"]).mean(0) * rows["weights"] / self.n_rows, x)
+
     @override
-    def curvature(self, x: Array, prior_sd: Array) -> Operator:
+    def curvature(self, x: Array, scales: Array) -> Operator:
         if self.loss.latents > 1:
-            return super().curvature(x, prior_sd)
+            return super().curvature(x, scales)
         xp = namespace(x)
         forward, backward = self.linear.matrices(x)
-        rows = {"y": self.y, "weights": self.weights, "offsets": self.offsets}
-        if xp is not np:
-            rows = self._row_arrays.like(x) | self.linear.arrays.like(x)
-        u = x[:CURVATURE_POINTS] @ forward + rows["offsets"]
-        by_row = converted_like(self.loss.curvature(u, rows["y"]).mean(0) * rows["weights"] / self.n_rows, x)
+        by_row = self.row_curvatures(x[:CURVATURE_POINTS])
         block = max(1, (HOST_BLOCK if xp is np else DEVICE_BLOCK) // self.n_rows)
 
         def multiply(directions: Array) -> Array:

@@ -1,5 +1,6 @@
 """A user's own objective, as a NumPy or a torch function of all chains at once."""
 
+import re
 from abc import abstractmethod
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Generic, TypeVar, cast
@@ -16,6 +17,7 @@ from rkhs_langevin.models.base import Model, Smoothness
 from rkhs_langevin.validation import positive, whole
 
 if TYPE_CHECKING:
+    import torch
     from torch import Tensor
 
 Answer = TypeVar("Answer")
@@ -27,6 +29,15 @@ class HostModel(Model):
     @abstractmethod
     def on_host(self, x: np.ndarray, rows: np.ndarray | None) -> tuple[ArrayLike, ArrayLike]:
         """`value_and_grad`, for a copy of `x` that it may overwrite."""
+
+    def value_on_host(self, x: np.ndarray) -> np.ndarray:
+        """`value`, for a NumPy array."""
+        return self._checked(x, None)[0]
+
+    @override
+    def value(self, x: Array) -> Array:
+        xp = namespace(x)
+        return self.value_on_host(x) if xp is np else xp.tensor(self.value_on_host(_to_host(x)), device=x.device)
 
     @override
     def value_and_grad(self, x: Array, rows: Array | None = None) -> tuple[Array, Array]:
@@ -40,7 +51,7 @@ class HostModel(Model):
         given_values, given_gradient = self.on_host(x.copy(), rows)
         values = np.array(given_values, float)
         gradient = np.array(given_gradient, x.dtype)
-        _check_shapes(x, values.shape, gradient.shape)
+        _check_shapes(x.shape, values.shape, gradient.shape)
         return values, gradient
 
 
@@ -104,13 +115,16 @@ class TorchObjective(_UserFunction["Tensor"]):
     """Your own L, as a torch function of all chains at once. Autograd gives its gradient.
 
     Args:
-        function: From a tensor x (chains, modes) to L (chains,).
+        function: From a tensor x (chains, modes) to L (chains,). It gets x in the run's precision, or in the other one
+            if its own tensors refuse that.
         device: Where the function's own tensors are, and so where it is given x.
         n_rows: As for `Objective`.
         convex: As for `Objective`.
         smoothness: As for `Objective`.
         stochastic: As for `Objective`.
     """
+
+    checks_gradient = False
 
     def __init__(
         self,
@@ -124,17 +138,34 @@ class TorchObjective(_UserFunction["Tensor"]):
     ) -> None:
         super().__init__(function, n_rows=n_rows, convex=convex, smoothness=smoothness, stochastic=stochastic)
         self.device = device
+        self._own_dtype: torch.dtype | None = None  # known once the function has refused another
 
     @override
     def value_and_grad(self, x: Array, rows: Array | None = None) -> tuple[Array, Array]:
         import torch
 
-        point = torch.as_tensor(x, device=self.device).detach().clone().requires_grad_()
+        point = torch.as_tensor(x, device=self.device)
+        batches = None if rows is None else torch.as_tensor(rows, device=self.device)
+        try:
+            values, gradient = self._differentiated(point.to(self._own_dtype or point.dtype), batches)
+        except RuntimeError as error:
+            # torch's products refuse mixed precisions, and a function does not tell which its tensors have.
+            if self._own_dtype or not re.search("dtype|scalar type|should be the same", str(error)):
+                raise
+            other = torch.float32 if point.dtype == torch.float64 else torch.float64
+            values, gradient = self._differentiated(point.to(other), batches)
+            self._own_dtype = other
+        return _placed_like(values.double(), x), _placed_like(gradient.to(point.dtype), x)
+
+    def _differentiated(self, x: "Tensor", rows: "Tensor | None") -> tuple["Tensor", "Tensor"]:
+        import torch
+
+        point = x.detach().clone().requires_grad_()
         with torch.enable_grad():
-            values = self._call(point, None if rows is None else torch.as_tensor(rows, device=self.device))
-            _check_shapes(x, tuple(values.shape), tuple(x.shape))
+            values = self._call(point, rows)
+            _check_shapes(tuple(x.shape), tuple(values.shape), tuple(x.shape))
             (gradient,) = torch.autograd.grad(values.sum(), point)
-        return _placed_like(values.detach().double(), x), _placed_like(gradient, x)
+        return values.detach(), gradient
 
 
 def _to_host(tensor: Array) -> np.ndarray:
@@ -146,9 +177,9 @@ def _placed_like(tensor: "Tensor", x: Array) -> Array:
     return moved.numpy() if namespace(x) is np else cast(Array, moved)
 
 
-def _check_shapes(x: Array, values: tuple[int, ...], gradient: tuple[int, ...]) -> None:
-    if values != (len(x),) or gradient != tuple(x.shape):
+def _check_shapes(x: tuple[int, ...], values: tuple[int, ...], gradient: tuple[int, ...]) -> None:
+    if values != x[:1] or gradient != x:
         raise InputError(
-            f"for x of shape {tuple(x.shape)} the objective must give {len(x)} values and a gradient of x's "
-            f"shape; it gave shapes {values} and {gradient}"
+            f"for x of shape {x} the objective must give {x[0]} values and a gradient of x's shape; it gave shapes "
+            f"{values} and {gradient}"
         )

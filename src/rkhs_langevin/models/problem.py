@@ -1,11 +1,15 @@
 """A model with its regulariser."""
 
+import copy
+from typing import Self
+
 import numpy as np
 from numpy.typing import ArrayLike
 
 from rkhs_langevin.errors import InputError
 from rkhs_langevin.limits import MAX_MODES
 from rkhs_langevin.models.base import Model
+from rkhs_langevin.models.gradient_check import check_gradient
 from rkhs_langevin.models.objective import Objective
 from rkhs_langevin.validation import finite_array, positive, whole
 
@@ -83,6 +87,18 @@ class Problem:
         points = np.reshape(x, (-1, self.n_modes))
         blocks = (points[start : start + POINTS_AT_A_TIME] for start in range(0, len(points), POINTS_AT_A_TIME))
         return np.concatenate([self.model.value(block) for block in blocks]).reshape(np.shape(x)[:-1])
+
+    def with_model(self, model: Model) -> Self:
+        """A copy that has this model in place of its own."""
+        problem = copy.copy(self)
+        problem.model = model
+        return problem
+
+    def check_gradient(self, start: np.ndarray, beta: float, room: np.ndarray | float = 1.0) -> None:
+        """Refuse a user's gradient that disagrees with the values near `start` (modes,), and within `room` of it."""
+        model = self.model
+        if model.checks_gradient and model.has_gradient and not model.built_in:
+            check_gradient(model, start, np.minimum((beta * self.precision) ** -0.5, np.minimum(room, 1)))
 
     def start(self, init: ArrayLike | None, chains: int) -> np.ndarray:
         """Starting points (chains, modes), from one point, one for each chain, or None for zero."""

@@ -53,8 +53,7 @@ def _alerts(problem_label: str, measures: dict[str, xr.DataTree]) -> list[str]:
         verdict = verdict_of(measure)
         if not verdict.converged:
             run = f"{name} with {problem_label}" if problem_label else name
-            complaints = "; ".join(verdict.complaints)
-            alerts.append(f"Not converged: {run}: {complaints}. It has {verdict.figures}. Raise draws or thin.")
+            alerts.append(f"Not converged: {run}: {verdict.explained('Raise draws or thin.')}")
     return alerts
 
 
@@ -90,7 +89,7 @@ def _measure_section(measures: dict[str, xr.DataTree]) -> PageSection:
     source = json_attr(next(iter(measures.values())), "summary")["pi_source"]
     section = PageSection(
         "Invariant measure",
-        text=[f"The reference for π: {source}."],
+        text=[f"The reference for π: {source.removesuffix('.')}."],
         charts=mode_charts(_charted(measures)),
         tables=[tables.expectations(measures)],
     )

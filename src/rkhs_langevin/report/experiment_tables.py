@@ -2,12 +2,20 @@
 
 import xarray as xr
 
+from rkhs_langevin.inference.convergence import Diagnostics
 from rkhs_langevin.report.formatting import with_error
 from rkhs_langevin.report.page import Badge, PageTable
 from rkhs_langevin.report.runs import StageFiles, verdict_of
 from rkhs_langevin.storage.netcdf import json_attr
 
 PROBLEM_PARTS = ("spectrum", "dataset", "model")  # the parts of a config that define the problem, not the sampler
+FIGURE_LABELS = {
+    "tail_ess": "tail ESS",
+    "divergent_share": "share of transitions that diverged",
+    "bfmi": "energy mixing (BFMI)",
+    "identity_score": "worst gradient identity (standard errors)",
+    "missed_weight": "weight of basins missed",
+}
 LAW_NAMES = {"pi": "π", "scheme": "its own law"}
 
 
@@ -23,6 +31,7 @@ def _result_column(measure: xr.DataTree) -> dict[str, object]:
     column: dict[str, object] = {
         "converged": Badge("yes", "good") if verdict.converged else Badge("no", "bad"),
         "at worst": verdict.figures,
+        **_further_figures(verdict.diagnostics),
         **{f"test {name}": value for name, value in summary["test_error"].items()},
         "step size": settings["step_size"],
         "steps": settings["steps"],
@@ -35,6 +44,11 @@ def _result_column(measure: xr.DataTree) -> dict[str, object]:
         column["remaining bias of means (sd, at most)"] = settings["mean_bias"]
         column["remaining bias of variances (relative)"] = variance_bias
     return column
+
+
+def _further_figures(diagnostics: Diagnostics) -> dict[str, float]:
+    figures = {label: getattr(diagnostics, name) for name, label in FIGURE_LABELS.items()}
+    return {label: figure for label, figure in figures.items() if figure is not None}
 
 
 def problem_settings(files: StageFiles) -> PageTable:

@@ -9,6 +9,7 @@ import numpy as np
 
 from rkhs_langevin.charts.chart import Chart, Series
 from rkhs_langevin.charts.series import BAR_ERRORS, chain_means, slope_guide
+from rkhs_langevin.errors import ignoring_verdicts
 from rkhs_langevin.inference.langevin.gradients import GradientEstimator
 from rkhs_langevin.inference.sample import sample
 from rkhs_langevin.models.problem import Problem
@@ -92,9 +93,10 @@ def _split_error(lab: Lab, name: str) -> tuple[np.ndarray, np.ndarray]:
         return problem.loss(run.draws[:, 0])
 
     def loss_under_pi(stream: int) -> np.ndarray:
-        run = sample(
-            full, BETA, chains=chains, draws=EXACT_DRAWS, seed=lab.stream_seed(stream), temper=False, init=best
-        )
+        with ignoring_verdicts():  # the error comes from the spread between many short chains
+            run = sample(
+                full, BETA, chains=chains, draws=EXACT_DRAWS, seed=lab.stream_seed(stream), temper=False, init=best
+            )
         return run["sample_stats"].to_dataset()["loss"].values.mean(1)
 
     terms = {

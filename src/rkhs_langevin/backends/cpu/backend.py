@@ -21,6 +21,7 @@ class NumpyBackend(Backend):
     """NumPy arrays, with compiled noise and products."""
 
     block_size = 2**16  # stays in the second-level cache
+    draws_per_wait = 16  # spreads the cost of storing them
 
     def __init__(self, dtype: DTypeLike = np.float64) -> None:
         self.dtype = np.dtype(dtype)

@@ -102,7 +102,7 @@ class Annealer:
 
     def _refit(self, search: Search, v: np.ndarray) -> Metric:
         rng = generator(self.seed, METRIC_STREAM, search.rounds + 1)
-        return fit_metric(self.target.hessian(v), search.metric, rng)
+        return fit_metric(self.target.hessian(v, search.metric), search.metric, rng)
 
     def _gain(self, search: Search) -> float:
         """How far F falls from the start: the scale of its barriers."""

@@ -61,7 +61,8 @@ class Cooler:
         state = State(start, *self.target.evaluate(start, given))
         angle = backend.put(angle, exact=True)
         for counter, move in enumerate(backend.put(schedule, exact=True), round_number * MOVES):
-            controls = Controls(angle, *move)
+            inverse_temperature, temperature, threshold = move
+            controls = Controls(angle, inverse_temperature, temperature, threshold, gradient_weight=inverse_temperature)
             stacked = namespace(angle).stack(controls)
             state, statistics = self.transition(state, on_device, given, stacked, STEPS, counter)
             angle = self.adapt(angle, statistics.energy_error, controls.temperature)

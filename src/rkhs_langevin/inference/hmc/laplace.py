@@ -25,26 +25,37 @@ def laplace(
     tolerance: float = NEAR_MINIMUM,
     rounds: int = ROUNDS,
     checked: bool = True,
+    refitted: bool = False,
 ) -> tuple[np.ndarray, Metric]:
-    """A minimum near `start` (1, modes), and the metric on the way to it. If `checked`, precision must suffice."""
-    if not all(np.isfinite(part).all() for part in target.energy(start)):
-        raise InputError("the objective or its gradient is not finite at the start: pass another init")
+    """A minimum near `start` (1, modes), and the metric on the way to it or, if `refitted`, at it.
+
+    If `checked`, precision must suffice. Otherwise the descent ends where it does not.
+    """
+    if not np.isfinite(target.value(start)).all():
+        raise InputError("the objective is not finite at the start: pass another init")
     metric = Metric.of_prior(start.shape[1])
     for _ in range(rounds):
-        metric = fit_metric(target.hessian(start), metric, rng)
+        metric = fit_metric(target.hessian(start, metric), metric, rng)
         if checked:
-            _require_precision(metric, target.backend.dtype)
+            require_precision(target.backend.dtype, metric.curvatures)
+        elif not resolves(target.backend.dtype, metric.curvatures):
+            break
         descent = descend_under(target, start, metric, tolerance, ITERATIONS)
         start = descent.x
         if descent.converged.all():
-            break
+            return start, fit_metric(target.hessian(start, metric), metric, rng) if refitted else metric
     return start, metric
 
 
-def _require_precision(metric: Metric, dtype: np.dtype) -> None:
-    stiffest = metric.curvatures.max(initial=0)
-    if stiffest * np.finfo(dtype).eps > RESOLVED:
+def resolves(dtype: np.dtype, curvatures: np.ndarray) -> bool:
+    """Whether this precision can tell the prior's curvature beside the data's."""
+    return bool(curvatures.max(initial=0) * np.finfo(dtype).eps <= RESOLVED)
+
+
+def require_precision(dtype: np.dtype, curvatures: np.ndarray) -> None:
+    """Refuse a metric that the precision does not resolve."""
+    if not resolves(dtype, curvatures):
         raise InputError(
-            f"the data's curvature is {stiffest:.0e} times the prior's, beyond what {dtype} resolves: "
+            f"the data's curvature is {curvatures.max():.0e} times the prior's, beyond what {dtype} resolves: "
             "rescale the features, or raise lam"
         )

@@ -35,7 +35,7 @@ class Metric:
     """A metric on the host."""
 
     basis: np.ndarray  # (rank, modes), orthonormal rows
-    curvatures: np.ndarray  # (rank,), ascending
+    curvatures: np.ndarray  # (rank,), ascending; all above −1
 
     @classmethod
     def of_prior(cls, n_modes: int) -> Self:
@@ -45,9 +45,17 @@ class Metric:
     @classmethod
     def of_hessian(cls, hessian: np.ndarray) -> Self:
         """From the leading eigenpairs of a dense Hessian of βL. Negative curvature is left out."""
-        values, vectors = linalg.eigh(np.add(hessian, hessian.T, dtype=float) / 2, driver="evd")
+        return cls.of_eigenpairs(*symmetric_eigenpairs(hessian))
+
+    @classmethod
+    def of_eigenpairs(cls, values: np.ndarray, vectors: np.ndarray) -> Self:
+        """The same from all its eigenvalues, ascending, and the eigenvectors as rows."""
         kept = (np.cumsum(np.maximum(values, 0) ** 2) > NEGLIGIBLE) | (values > NOTICEABLE)
-        return cls(np.ascontiguousarray(vectors.T[kept]), values[kept])
+        return cls(vectors[kept], values[kept])
+
+    def diagonal(self) -> np.ndarray:
+        """Of the matrix, (modes,)."""
+        return 1 + self.curvatures @ self.basis**2
 
     def power(self, v: np.ndarray, exponent: float) -> np.ndarray:
         """Rows of `v` times a power of the metric."""
@@ -56,10 +64,16 @@ class Metric:
     def on(self, backend: Backend) -> DeviceMetric:
         """This metric on the backend's device."""
         rank, modes = self.basis.shape
-        padding = backend.padded_length(rank, modes) - rank
+        padding = backend.padded_length(rank, modes) - rank if rank else 0
         basis = np.concatenate([self.basis, np.zeros((padding, modes))])
         curvatures = np.concatenate([self.curvatures, np.zeros(padding)])
         return DeviceMetric(backend.matrix(basis), backend.matrix(basis.T), backend.put(curvatures))
+
+
+def symmetric_eigenpairs(matrix: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Of its symmetric part: the eigenvalues, ascending, and the eigenvectors as rows."""
+    values, vectors = linalg.eigh(np.add(matrix, matrix.T, dtype=float) / 2, driver="evd")
+    return values, np.ascontiguousarray(vectors.T)
 
 
 def fit_metric(hessian: Operator, previous: Metric, rng: np.random.Generator) -> Metric:

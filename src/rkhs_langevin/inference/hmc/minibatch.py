@@ -16,16 +16,17 @@ from rkhs_langevin.backends.base import Backend
 from rkhs_langevin.backends.noise import BatchSource
 from rkhs_langevin.errors import DivergenceError, InputError
 from rkhs_langevin.inference.callback import Callback, Snapshot
-from rkhs_langevin.inference.hmc.basins import none_lost
-from rkhs_langevin.inference.hmc.bias import estimate_bias
+from rkhs_langevin.inference.convergence import Verdict
+from rkhs_langevin.inference.hmc.bias import Bias, estimate_bias
 from rkhs_langevin.inference.hmc.ensemble import Ensemble
 from rkhs_langevin.inference.hmc.laplace import laplace
 from rkhs_langevin.inference.hmc.metric import Metric
 from rkhs_langevin.inference.hmc.proposals import Trajectories
+from rkhs_langevin.inference.hmc.run import Run
 from rkhs_langevin.inference.hmc.sampler import HamiltonianSampler
 from rkhs_langevin.inference.hmc.target import Hyperparameters, Target
 from rkhs_langevin.inference.hmc.tuning import QUARTER_TURN, Tuning
-from rkhs_langevin.inference.hmc.warmup import Stage, Warmup
+from rkhs_langevin.inference.hmc.warmups.base import Setup, Stage, Warmup
 from rkhs_langevin.inference.request import Outcome, Request
 from rkhs_langevin.models.problem import Problem
 
@@ -81,29 +82,29 @@ class EstimatedTarget(Target):
 class ExpansionWarmup(Warmup):
     """Finds the expansion with full gradients, and starts the chains from its Gaussian. It adapts nothing."""
 
-    target: EstimatedTarget
     expansion: Expansion  # from `begin` on
 
-    def __init__(self, ensemble: Ensemble, exact: Target, start: np.ndarray, moves: int, angle: float) -> None:
-        super().__init__(ensemble, start, moves, temper=False, find_lost=none_lost)
-        self.exact = exact
-        self.tuning = Tuning.untuned(start.shape[1], angle)
+    def __init__(self, setup: Setup, angle: float) -> None:
+        super().__init__(setup, Tuning.untuned(setup.start.shape[1], angle))
+        assert isinstance(self.ensemble.target, EstimatedTarget)
+        self.target = self.ensemble.target
+        self.exact = setup.target
 
     @override
     def stages(self) -> list[Stage]:
         return [self.begin]
 
-    @override
     def begin(self) -> None:
+        """Expand, scatter the chains, and let them settle."""
         rng = self.ensemble.next_generator()
-        minimum, _ = laplace(self.exact, self.start[:1], rng)
-        hessian = self.exact.hessian(minimum)(np.eye(minimum.shape[1]))
+        minimum, metric = laplace(self.exact, self.setup.start[:1], rng)
+        hessian = self.exact.hessian(minimum, metric)(np.eye(minimum.shape[1]))
         _, energy_gradient = self.exact.energy(minimum)
         self.expansion = Expansion(minimum, energy_gradient - minimum, hessian)
         self.target.expand(self.expansion)
         metric = Metric.of_hessian(hessian)
         self.tuning = replace(self.tuning, metric=metric)
-        self.ensemble.place(minimum + metric.power(rng.standard_normal(self.start.shape), -0.5))
+        self.ensemble.place(minimum + metric.power(rng.standard_normal(self.setup.start.shape), -0.5))
         for _ in range(2 * self.window):
             self.ensemble.move(self.tuning)
 
@@ -116,6 +117,23 @@ class ExpansionWarmup(Warmup):
         super().restore(saved)
         self.expansion = Expansion._make(saved[name] for name in Expansion._fields)
         self.target.expand(self.expansion)
+
+
+class MinibatchRun(Run):
+    """A run that has no accept test to keep its chains from blowing up."""
+
+    def bias(self) -> Bias:
+        """Of the draws so far, unless the chains have diverged."""
+        bias = estimate_bias(self.warmup.setup.target, self.warmup.tuning.metric, self.draws["x"])
+        if self.ensemble.tally.not_finite or bias.diverged:
+            raise DivergenceError(
+                "the minibatch chains diverged: raise batch_size, lower step_size, or use scheme='hmc'"
+            )
+        return bias
+
+    @override
+    def _is_beyond_mending(self, verdict: Verdict) -> bool:
+        return self.bias().large
 
 
 class MinibatchSampler(HamiltonianSampler):
@@ -140,15 +158,12 @@ class MinibatchSampler(HamiltonianSampler):
         estimated = EstimatedTarget(problem, request.beta, request.backend, batches)
         exact = Target(problem, request.beta, request.backend)
         ensemble = Ensemble(estimated, Trajectories(), request.seed, request.chains, tolerated_error=math.inf)
-        warmup = ExpansionWarmup(ensemble, exact, start, self.moves, self.angle)
-        draws, verdict = self.warm_up_and_draw(warmup, callback)
-
-        bias = estimate_bias(exact, warmup.tuning.metric, draws.x)
-        if ensemble.tally.not_finite or bias.diverged:
-            raise DivergenceError(
-                "the minibatch chains diverged: raise batch_size, lower step_size, or use scheme='hmc'"
-            )
-        outcome = self.outcome(warmup, draws, verdict, rows_per_step=GRADIENTS_PER_STEP * self.batch_size)
+        setup = Setup(exact, ensemble, start / exact.prior_sd, self.window, temper=False, searches=False)
+        warmup = ExpansionWarmup(setup, self.angle)
+        run = MinibatchRun(request, warmup, lambda _: warmup, callback)
+        verdict = run.finish()
+        bias = run.bias()
+        outcome = self.outcome(run, verdict, rows_per_step=GRADIENTS_PER_STEP * self.batch_size)
         outcome.attrs |= bias._asdict()
         if bias.large:
             outcome.warnings.append(

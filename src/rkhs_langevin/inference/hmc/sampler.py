@@ -1,29 +1,37 @@
-"""`scheme="hmc"`: warm up, freeze the tuning, and draw."""
+"""`scheme="hmc"`: set the run up, and report on it."""
 
 import math
+from dataclasses import replace
 
 import numpy as np
 import xarray as xr
 from typing_extensions import override
 
+from rkhs_langevin.bayesian.solves import OutOfSolvesError
 from rkhs_langevin.errors import InputError
-from rkhs_langevin.inference.callback import Callback, Snapshot
-from rkhs_langevin.inference.convergence import Verdict
-from rkhs_langevin.inference.hmc import basins
-from rkhs_langevin.inference.hmc.draws import Draws
+from rkhs_langevin.inference.callback import Callback
+from rkhs_langevin.inference.convergence import MOST_DIVERGENT, Verdict
+from rkhs_langevin.inference.diagnostics import TOO_FEW
 from rkhs_langevin.inference.hmc.ensemble import Ensemble
-from rkhs_langevin.inference.hmc.proposals import CrankNicolson, Trajectories
+from rkhs_langevin.inference.hmc.proposals import Trajectories
+from rkhs_langevin.inference.hmc.run import Run
 from rkhs_langevin.inference.hmc.target import Target
-from rkhs_langevin.inference.hmc.warmup import GradientFreeWarmup, Warmup
+from rkhs_langevin.inference.hmc.warmups.base import WINDOWS, Setup
+from rkhs_langevin.inference.hmc.warmups.gradient_free import GradientFreeWarmup
+from rkhs_langevin.inference.hmc.warmups.opening import OpeningWarmup
+from rkhs_langevin.inference.hmc.warmups.patient import PatientWarmup
+from rkhs_langevin.inference.hmc.warmups.reshaping import ReshapingWarmup
+from rkhs_langevin.inference.hmc.warmups.settling import SettlingWarmup
 from rkhs_langevin.inference.request import Outcome, Request, Sampler
 
 DEFAULT_MOVES = 48  # of warm-up: eight to a window, in which the step settles
 TYPICAL_DRAWS = 200  # that a run needs to meet its default targets
-TYPICAL_TRAJECTORY = 6  # steps
+TYPICAL_TRAJECTORY = 4  # steps
+WARMUPS = {kind.__name__: kind for kind in (SettlingWarmup, GradientFreeWarmup, PatientWarmup, ReshapingWarmup)}
 
 
 class HamiltonianSampler(Sampler):
-    """What the exact and the minibatch sampler share: all that follows the choice of a warm-up."""
+    """What the exact and the minibatch sampler share."""
 
     unit = "draw"
 
@@ -31,62 +39,24 @@ class HamiltonianSampler(Sampler):
         request.problem.require_prior(f"scheme={request.scheme!r}")
         self.request = request
         self.moves = DEFAULT_MOVES if request.warmup is None else request.warmup
+        self.window = math.ceil(self.moves / WINDOWS)
         self.goal = request.draws
         self.expected_steps = TYPICAL_TRAJECTORY * (self.moves + (request.draws or TYPICAL_DRAWS) * request.thin)
         self.stored_points = request.draws or 0
 
-    def warm_up_and_draw(self, warmup: Warmup, callback: Callback) -> tuple[Draws, Verdict | None]:
-        """The draws; and their verdict, if the run was to reach targets."""
-        request = self.request
-        ensemble = warmup.ensemble
-        draws = Draws(ensemble, request.thin, request.thresholds)
-
-        def snapshot() -> Snapshot:
-            return {**warmup.snapshot(), **ensemble.snapshot(), **draws.snapshot()}
-
-        def progress(drawn: int, wanted: int) -> None:
-            callback.update(drawn, wanted, snapshot)
-
-        saved = callback.restore()
-        if saved and saved["drawn"] <= (request.draws or math.inf):
-            warmup.restore(saved)
-            ensemble.restore(saved)
-            draws.restore(saved)
-        verdict = None
-        with np.errstate(all="ignore"):  # proposals that overflow are rejected and counted
-            for _ in warmup.run():
-                progress(0, request.draws or draws.next_check)
-            if request.draws:
-                draws.extend(warmup.tuning, request.draws, progress)
-            else:
-                verdict = draws.extend_until_converged(warmup.tuning, progress, warmup.steps + request.max_steps)
-        callback.update(draws.count, draws.count, snapshot, final=True)
-        return draws, verdict
-
-    def outcome(self, warmup: Warmup, draws: Draws, verdict: Verdict | None, rows_per_step: int) -> Outcome:
+    def outcome(self, run: Run, verdict: Verdict, rows_per_step: int) -> Outcome:
         """The draws, with what the run tuned and spent."""
-        tuning = warmup.tuning
-        tally = warmup.ensemble.tally
+        tally = run.ensemble.tally
         attrs = {
-            "step_size": float(tuning.angles[0]),
-            "path_length": float(tuning.trajectory_length),
+            **run.warmup.attrs(),
             "warmup": self.moves,
-            "draws": draws.count,
+            "draws": run.draws.count,
             "steps": tally.steps,
             "gradients": tally.steps * rows_per_step,
-            "rank": len(tuning.metric.curvatures),
-            "rungs": len(tuning.ladder),
             "not_finite": tally.not_finite,
         }
-        outcome = Outcome(draws.x, attrs)
-        if verdict:
-            outcome.attrs |= verdict.attrs()
-        if verdict and not verdict.converged:
-            outcome.warnings.append(
-                f"{self.request.scheme} did not converge within its budget: after {draws.count} draws, it has "
-                f"{verdict.figures}. Raise max_steps."
-            )
-        return outcome
+        remedy = "Raise draws or thin." if self.request.draws else "Raise max_steps, or thin."
+        return Outcome(np.ascontiguousarray(run.draws["x"]), attrs, verdict, remedy)
 
 
 class ExactSampler(HamiltonianSampler):
@@ -104,26 +74,64 @@ class ExactSampler(HamiltonianSampler):
 
     @override
     def run(self, start: np.ndarray, callback: Callback) -> Outcome:
-        warmup = self._choose_warmup(start)
-        draws, verdict = self.warm_up_and_draw(warmup, callback)
-        outcome = self.outcome(warmup, draws, verdict, rows_per_step=max(self.request.problem.model.n_rows, 1))
-        by_draw = ("chain", "draw")
-        statistics = {"loss": (by_draw, draws.loss), "acceptance_rate": (by_draw, draws.acceptance)}
-        outcome.groups["sample_stats"] = xr.Dataset(statistics)
+        request = self.request
+        setup = self._setup(start)
+        run = Run(request, OpeningWarmup(setup), lambda name: WARMUPS[name](setup), callback)
+        try:
+            outcome = self._with_statistics(run, run.finish())
+        except OutOfSolvesError:
+            outcome = self._cut_short(run, start)
+        if request.solves:
+            outcome.attrs |= request.solves.attrs()
+            outcome.warnings += self._failed_solves(run)
         return outcome
 
-    def _choose_warmup(self, start: np.ndarray) -> Warmup:
-        """Whether the model is convex, and whether it has a gradient, matter only here."""
+    def _setup(self, start: np.ndarray) -> Setup:
         request = self.request
         model = request.problem.model
         target = Target(request.problem, request.beta, request.backend)
-        temper = request.temper
-        find_lost = basins.negligible
-        if model.convex:  # it has one basin, so there is no other to look for
-            temper = bool(temper)
-            find_lost = basins.stuck
-        if model.has_gradient:
-            ensemble = Ensemble(target, Trajectories(), request.seed, request.chains)
-            return Warmup(ensemble, start, self.moves, temper, find_lost)
-        ensemble = Ensemble(target, CrankNicolson(), request.seed, request.chains)
-        return GradientFreeWarmup(ensemble, start, self.moves, temper, basins.none_lost)
+        return Setup(
+            target=target,
+            ensemble=Ensemble(target, Trajectories(), request.seed, request.chains),
+            start=start / target.prior_sd,
+            window=self.window,
+            # A convex model has one basin, so there is no other to look for.
+            temper=bool(request.temper) if model.convex else request.temper,
+            searches=not model.convex and request.temper is not False,
+            by_differences=model.by_differences,
+        )
+
+    def _with_statistics(self, run: Run, verdict: Verdict) -> Outcome:
+        request = self.request
+        draws = run.draws
+        outcome = self.outcome(run, verdict, rows_per_step=max(request.problem.model.n_rows, 1))
+        diverging = draws["diverged"] > 0
+        statistics = {
+            "acceptance_rate": draws["accepted"],
+            "diverging": diverging if run.ensemble.proposals.follows_gradient else np.zeros_like(diverging),
+            **{name: draws[name] for name in ("loss", "energy", "step_size", "n_steps")},
+        }
+        variables = {name: (("chain", "draw"), values) for name, values in statistics.items()}
+        outcome.groups["sample_stats"] = xr.Dataset(variables)
+        return outcome
+
+    def _cut_short(self, run: Run, start: np.ndarray) -> Outcome:
+        """What there is when the solves run out: the draws so far, or else the start."""
+        if run.draws.count:
+            outcome = self._with_statistics(run, run.verdict())
+        else:
+            outcome = Outcome(start[:, None], {"draws": 0}, Verdict(TOO_FEW, self.request.thresholds))
+        return replace(outcome, remedy="Its solves ran out: raise max_solves.")
+
+    def _failed_solves(self, run: Run) -> list[str]:
+        """Failures far from the posterior, as in the search for basins, change nothing."""
+        solves = self.request.solves
+        if not solves or not solves.failed or not run.draws.count:
+            return []
+        share = run.draws["left_support"].mean()
+        if share <= MOST_DIVERGENT:
+            return []
+        return [
+            f"the solver failed at {share:.1%} of the proposals, and in {solves.share_failed:.1%} of all solves (last: "
+            f"{solves.last_failure}). The draws are from the posterior cut off where it fails, which may move them far."
+        ]

@@ -4,9 +4,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from rkhs_langevin.backends.arrays import Array
+from rkhs_langevin.backends.arrays import Array, namespace
 from rkhs_langevin.backends.base import Backend
 from rkhs_langevin.backends.cpu.backend import NumpyBackend
+from rkhs_langevin.backends.primitives import where
+from rkhs_langevin.inference.hmc.metric import Metric
 from rkhs_langevin.models.base import Operator
 from rkhs_langevin.models.problem import Problem
 
@@ -25,6 +27,7 @@ class Target:
     draws_batches = False
 
     def __init__(self, problem: Problem, beta: float, backend: Backend) -> None:
+        self.problem = problem
         self.model = problem.model
         self.beta = beta
         self.backend = backend
@@ -44,7 +47,7 @@ class Target:
         """βL and its gradient. `tick` numbers the gradients of a run, for a target that draws batches."""
         batch = (None, *given.model_arguments) if given.model_arguments else ()
         values, gradient = self.model.value_and_grad(v * given.prior_sd, *batch)
-        return self._beta * values, gradient * given.gradient_scale
+        return self._beta * values, self._force(gradient, given)
 
     def gradient(self, v: Array, given: Hyperparameters, tick: Array | None = None) -> Array:
         """The gradient alone."""
@@ -52,17 +55,36 @@ class Target:
 
     def batch_gradient(self, v: Array, given: Hyperparameters, rows: Array | None) -> Array:
         """The gradient as each chain's `rows` estimate it."""
-        return self.model.grad(v * given.prior_sd, rows, *given.model_arguments) * given.gradient_scale
+        return self._force(self.model.grad(v * given.prior_sd, rows, *given.model_arguments), given)
+
+    def _force(self, gradient: Array, given: Hyperparameters) -> Array:
+        """Outside its support a user's gradient may be anything. A trajectory coasts there, and may come back."""
+        scaled = gradient * given.gradient_scale
+        return scaled if self.traceable else where(namespace(scaled).isfinite(scaled), scaled, 0.0)
+
+    def unwrapped(self, v: np.ndarray, loss: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """x and βL at chains' states, on the host. A subclass may move its chains in coordinates of its own."""
+        return v * self.prior_sd, loss
+
+    def value(self, v: np.ndarray) -> np.ndarray:
+        """βF, on the host; ∞ where it is not finite."""
+        (values,) = self.backend.get(self.model.value(self.backend.put(v * self.prior_sd)))
+        energy = self.beta * values + np.vecdot(v, v) / 2
+        return np.where(np.isfinite(energy), energy, np.inf)
 
     def energy(self, v: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """βF and its gradient, on the host."""
         loss, gradient = self.backend.get(*self.evaluate(self.backend.put(v), self.hyperparameters))
         return loss + np.vecdot(v, v) / 2, gradient + v
 
-    def hessian(self, v: np.ndarray) -> Operator:
-        """The Hessian of βL, averaged over the rows of `v`. It maps host arrays, by products on the device."""
+    def hessian(self, v: np.ndarray, metric: Metric | None = None) -> Operator:
+        """The Hessian of βL, averaged over the rows of `v`. It maps host arrays, by products on the device.
+
+        An earlier `metric` tells how short a finite difference must be.
+        """
         backend = self.backend if self.traceable else NumpyBackend(self.backend.dtype)  # a user's may need NumPy
-        curvature = self.model.curvature(backend.put(v * self.prior_sd), backend.put(self.prior_sd, exact=True))
+        scales = self.prior_sd if metric is None else self.prior_sd / np.sqrt(metric.diagonal())
+        curvature = self.model.curvature(backend.put(v * self.prior_sd), backend.put(scales, exact=True))
 
         def multiply(directions: np.ndarray) -> np.ndarray:
             (images,) = backend.get(curvature(backend.put(directions * self.prior_sd, exact=True)))

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from rkhs_langevin.backends.arrays import Array, converted_like, namespace
+from rkhs_langevin.backends.arrays import Array, converted_like, namespace, row_dots
 from rkhs_langevin.backends.base import Loop
 from rkhs_langevin.backends.noise import NormalSource, Stream
 from rkhs_langevin.backends.primitives import where
@@ -17,6 +17,7 @@ from rkhs_langevin.inference.hmc.metric import DeviceMetric
 from rkhs_langevin.inference.hmc.target import Hyperparameters, Target
 
 MAX_TRAJECTORY_STEPS = 128  # bounds the cost of a move; also the stride of the counter that draws minibatches
+EXPLODED = 1000  # a change of kinetic energy that only an unstable trajectory reaches
 
 
 class State(NamedTuple):
@@ -34,12 +35,22 @@ class Controls(NamedTuple):
     inverse_temperature: Array  # of the data alone: 0 is the prior and 1 is π
     temperature: Array  # of the whole; 1 in sampling, and only `minimize` changes it
     energy_threshold: Array  # the proposal is accepted if its energy error is under this
+    gradient_weight: Array  # of βL's gradient in a kick. Any is exact, and `inverse_temperature` is the true force
 
 
 class Statistics(NamedTuple):
     """What a transition says of each chain's proposal."""
 
-    energy_error: Array  # NaN where it was not finite
+    energy_error: Array  # ∞ where it calmly left the density's support, and NaN where it blew up
+    kinetic_energy: Array  # of the state that the chain is left in
+
+
+class Proposal(NamedTuple):
+    """Where trajectories end, before any accept test."""
+
+    state: State
+    energy_error: Array
+    way_back: Array  # the noise that would retrace them
 
 
 class _Constants(NamedTuple):
@@ -54,6 +65,7 @@ class _Constants(NamedTuple):
     drift: Array
     inverse_temperature: Array
     energy_threshold: Array
+    gradient_weight: Array
 
 
 class _Velocity(NamedTuple):
@@ -102,15 +114,47 @@ class Transition:
         """
         return self.trajectory(steps - 1, state, metric, hyperparameters, controls, self.target.backend.scalar(counter))
 
+    def propose(
+        self,
+        start: State,
+        noise: Array,
+        metric: DeviceMetric,
+        hyperparameters: Hyperparameters,
+        controls: Array,
+        steps: int,
+    ) -> Proposal:
+        """The trajectories that this `noise` starts. They run uncompiled, since their number varies."""
+        constants, flight = self._launch(start, noise, metric, hyperparameters, controls, self.target.backend.scalar(0))
+        for _ in range(steps - 1):
+            flight = self._step(constants, flight)
+        end, velocity, along = self._land(constants, flight)
+        whitened = _with_basis(constants, velocity, along * (constants.inverse**-0.5 - 1))
+        error, _ = _energy_error(constants, end, velocity, along)
+        return Proposal(end, error, way_back=-whitened)
+
+    def noise(self, state: State, counter: Array) -> Array:
+        """Standard normals, from which a transition makes each chain's velocity."""
+        chains, modes = state.v.shape
+        return self.normals.at(Stream.STEP, counter, (1, chains, modes))[0]
+
     def _begin(
         self, start: State, metric: DeviceMetric, hyperparameters: Hyperparameters, stacked: Array, counter: Array
     ) -> tuple[_Constants, _Flight]:
-        """Draw a velocity, and give the first half kick."""
+        return self._launch(start, self.noise(start, counter), metric, hyperparameters, stacked, counter)
+
+    def _launch(
+        self,
+        start: State,
+        noise: Array,
+        metric: DeviceMetric,
+        hyperparameters: Hyperparameters,
+        stacked: Array,
+        counter: Array,
+    ) -> tuple[_Constants, _Flight]:
+        """Turn the noise into a velocity, and give the first half kick."""
         xp = namespace(start.v)
-        chains, modes = start.v.shape
         controls = Controls(*stacked[:, :, None])
         inverse_temperature = converted_like(controls.inverse_temperature, start.v)
-        noise = self.normals.at(Stream.STEP, counter, (1, chains, modes))[0]
         constants = _Constants(
             start=start,
             noise=noise * converted_like(xp.sqrt(controls.temperature), noise),
@@ -121,9 +165,10 @@ class Transition:
             drift=converted_like(xp.sin(controls.angle), start.v),
             inverse_temperature=inverse_temperature,
             energy_threshold=converted_like(controls.energy_threshold, start.v),
+            gradient_weight=converted_like(controls.gradient_weight, start.v),
         )
         # The velocity is the noise times metric^(−½), which only shrinks it along the basis.
-        along = constants.noise @ metric.transposed
+        along = _along_basis(constants, constants.noise)
         root = constants.inverse**0.5
         kicked = _kick(constants, start.v, start.gradient, constants.kick, constants.noise, along * root)
         pending = along * (root - 1) + kicked.pending
@@ -136,26 +181,44 @@ class Transition:
         tick = flight.tick + 1 if self.target.draws_batches else flight.tick  # counting costs a GPU a kernel
         return _Flight(v, *_kick(constants, v, gradient, 2 * constants.kick, velocity, flight.along), tick)
 
-    def _finish(self, constants: _Constants, flight: _Flight) -> tuple[State, Statistics]:
-        """Drift, give the last half kick, and accept or reject."""
+    def _land(self, constants: _Constants, flight: _Flight) -> tuple[State, Array, Array]:
+        """Drift, and give the last half kick. Also returns the velocity, and its coordinates along the basis."""
         v, velocity = _drift(constants, flight)
         loss, gradient = self.target.evaluate(v, constants.hyperparameters, flight.tick)
         last = _kick(constants, v, gradient, constants.kick, velocity, flight.along)
-        error = _energy_error(constants, v, loss, last)
+        return State(v, loss, gradient), _with_basis(constants, last.partial, last.pending), last.along
+
+    def _finish(self, constants: _Constants, flight: _Flight) -> tuple[State, Statistics]:
+        """Land, and accept or reject."""
+        end, velocity, along = self._land(constants, flight)
+        error, kinetic_change = _energy_error(constants, end, velocity, along)
         accepted = error < constants.energy_threshold[:, 0]
-        start = constants.start
-        state = State(
-            where(accepted[:, None], v, start.v),
-            where(accepted, loss, start.loss),
-            where(accepted[:, None], gradient, start.gradient),
-        )
-        return state, Statistics(error)
+        kinetic = row_dots(constants.noise, constants.noise) / 2 + where(accepted, kinetic_change, 0.0)
+        return chosen(accepted, end, constants.start), Statistics(error, kinetic)
+
+
+def chosen(condition: Array, yes: State, no: State) -> State:
+    """Each chain's state from `yes` where its condition holds, and from `no` elsewhere."""
+    return State(
+        where(condition[:, None], yes.v, no.v),
+        where(condition, yes.loss, no.loss),
+        where(condition[:, None], yes.gradient, no.gradient),
+    )
+
+
+def _along_basis(constants: _Constants, rows: Array) -> Array:
+    """Their coordinates along the metric's basis. A whitened target's has no rows, and so costs no product."""
+    return rows @ constants.metric.transposed if len(constants.metric.curvatures) else rows[:, :0]
+
+
+def _with_basis(constants: _Constants, rows: Array, coefficients: Array) -> Array:
+    return rows + coefficients @ constants.metric.basis if len(constants.metric.curvatures) else rows
 
 
 def _kick(constants: _Constants, v: Array, gradient: Array, size: Array, velocity: Array, along: Array) -> _Velocity:
     """The velocity less `size` times the inverse metric times the energy's gradient."""
-    impulse = (v + constants.inverse_temperature * gradient) * size
-    impulse_along = impulse @ constants.metric.transposed
+    impulse = (v + constants.gradient_weight * gradient) * size
+    impulse_along = _along_basis(constants, impulse)
     return _Velocity(
         velocity - impulse, impulse_along * (1 - constants.inverse), along - impulse_along * constants.inverse
     )
@@ -163,19 +226,22 @@ def _kick(constants: _Constants, v: Array, gradient: Array, size: Array, velocit
 
 def _drift(constants: _Constants, flight: _Flight) -> tuple[Array, Array]:
     """The new point, and the velocity that led there."""
-    velocity = flight.partial + flight.pending @ constants.metric.basis
+    velocity = _with_basis(constants, flight.partial, flight.pending)
     return flight.v + constants.drift * velocity, velocity
 
 
-def _energy_error(constants: _Constants, v: Array, loss: Array, last: _Velocity) -> Array:
-    """The rise in total energy. Differences of squares keep its digits when there are many modes."""
+def _energy_error(constants: _Constants, end: State, velocity: Array, along: Array) -> tuple[Array, Array]:
+    """The rise in total energy, and in kinetic. Differences of squares keep their digits when there are many modes."""
+    xp = namespace(velocity)
     start = constants.start
     noise = constants.noise
-    velocity = last.partial + last.pending @ constants.metric.basis
-    squares = (v - start.v) * (v + start.v) + (velocity - noise) * (velocity + noise)
-    along_basis = constants.inverse_temperature * constants.metric.curvatures * last.along * last.along
-    error = (squares.sum(1) + along_basis.sum(1)) / 2 + constants.inverse_temperature[:, 0] * (loss - start.loss)
-    return where(namespace(error).isfinite(error), error, np.nan)
+    along_basis = row_dots(constants.inverse_temperature * constants.metric.curvatures * along, along)
+    kinetic = (row_dots(velocity - noise, velocity + noise) + along_basis) / 2
+    prior = row_dots(end.v - start.v, end.v + start.v) / 2
+    error = kinetic + prior + constants.inverse_temperature[:, 0] * (end.loss - start.loss)
+    error = where(xp.isfinite(error), error, np.nan)
+    left_support = ~xp.isfinite(end.loss) & (abs(kinetic) < EXPLODED)
+    return where(left_support, np.inf, error), kinetic
 
 
 def energy_thresholds(rng: np.random.Generator, temperature: np.ndarray, tolerated: float = 0.0) -> np.ndarray:

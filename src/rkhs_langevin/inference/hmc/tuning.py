@@ -1,7 +1,7 @@
 """What warm-up tunes, and the rule by which a step adapts."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -9,7 +9,9 @@ import numpy as np
 from rkhs_langevin.backends.arrays import Array
 from rkhs_langevin.backends.primitives import exp
 from rkhs_langevin.inference.callback import Snapshot
+from rkhs_langevin.inference.hmc.basins.mixture import Basins
 from rkhs_langevin.inference.hmc.metric import Metric
+from rkhs_langevin.storage.checkpoints import join_sections, section
 
 QUARTER_TURN = math.pi / 2  # after which a draw from a Gaussian that fits the metric is independent of the last
 
@@ -22,6 +24,10 @@ class Tuning:
     ladder: np.ndarray  # the rungs' inverse temperatures, coldest first; only 1 without tempering
     angles: np.ndarray  # each rung's step
     trajectory_length: float = QUARTER_TURN  # the sum of a trajectory's angles
+    transitions: int = 1  # in a move; more where each must be short
+    halvings: int = 0  # of its step, that a trajectory with a large energy error may be tried again with
+    basins: Basins | None = None  # those that the search found
+    jumps: bool = False  # whether each move ends with jumps between them
 
     @classmethod
     def untuned(cls, n_modes: int, angle: float) -> Self:
@@ -31,18 +37,15 @@ class Tuning:
     @classmethod
     def restored(cls, saved: Snapshot) -> Self:
         """The inverse of `snapshot`."""
-        metric = Metric(saved["basis"], saved["curvatures"])
-        return cls(metric, saved["ladder"], saved["angles"], saved["trajectory_length"])
+        numbers = {field.name: saved[field.name] for field in fields(cls) if field.name not in ("metric", "basins")}
+        basins = section("basins", saved)
+        return cls(Metric(**section("metric", saved)), basins=Basins(**basins) if basins else None, **numbers)
 
     def snapshot(self) -> Snapshot:
         """What a checkpoint keeps."""
-        return {
-            "basis": self.metric.basis,
-            "curvatures": self.metric.curvatures,
-            "ladder": self.ladder,
-            "angles": self.angles,
-            "trajectory_length": self.trajectory_length,
-        }
+        numbers = {name: value for name, value in vars(self).items() if name not in ("metric", "basins")}
+        parts = {"metric": vars(self.metric), "basins": vars(self.basins) if self.basins else {}}
+        return {**numbers, **join_sections(parts)}
 
 
 class AngleRule(NamedTuple):

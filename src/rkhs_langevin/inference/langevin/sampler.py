@@ -8,6 +8,8 @@ from typing_extensions import override
 
 from rkhs_langevin.errors import DivergenceError
 from rkhs_langevin.inference.callback import Callback
+from rkhs_langevin.inference.convergence import Diagnostics, Verdict
+from rkhs_langevin.inference.diagnostics import worst_diagnostics
 from rkhs_langevin.inference.langevin.chains import FixedStepRun, run_fixed_step, trace_steps
 from rkhs_langevin.inference.langevin.gradients import GradientEstimator
 from rkhs_langevin.inference.langevin.schemes import SCHEMES
@@ -19,6 +21,10 @@ from rkhs_langevin.validation import whole
 
 DEFAULT_DRAWS = 1000
 DEFAULT_WARMUP_STEPS = 1000
+CHECKED_MODES = 3  # of each kind
+# A longer run is thinned for its check, which can only understate its ESS.
+MOST_CHECKED_DRAWS = 20_000
+FEWEST_CHECKED_OF_CHAIN = 500
 
 
 class LangevinSampler(Sampler):
@@ -85,4 +91,13 @@ class LangevinSampler(Sampler):
             "steps": settings.steps,
             "gradients": settings.gradient.evaluations(settings.steps, n_rows),
         }
-        return Outcome(run.draws, attrs, groups)
+        return Outcome(run.draws, attrs, Verdict(_diagnosed(run), self.request.thresholds), groups=groups)
+
+
+def _diagnosed(run: FixedStepRun) -> Diagnostics:
+    """Of the first modes, and those on which the chains disagree most. Checking all would cost more than the steps."""
+    disagreement = run.mean.var(0) / (run.variance.mean(0) + 1e-300)
+    modes = np.union1d(np.argsort(disagreement)[-CHECKED_MODES:], np.arange(min(CHECKED_MODES, len(disagreement))))
+    chains, draws, _ = run.draws.shape
+    stride = max(1, min(chains * draws // MOST_CHECKED_DRAWS, draws // FEWEST_CHECKED_OF_CHAIN))
+    return worst_diagnostics(run.draws[:, ::stride][..., modes])

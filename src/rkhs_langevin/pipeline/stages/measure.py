@@ -9,7 +9,7 @@ from rkhs_langevin.inference.convergence import MEASURE_THRESHOLDS, Diagnostics,
 from rkhs_langevin.inference.langevin.schemes import SCHEMES
 from rkhs_langevin.measure.laws import Cloud, distances
 from rkhs_langevin.pipeline.stages import measure_groups
-from rkhs_langevin.pipeline.stages.measure_laws import known_laws
+from rkhs_langevin.pipeline.stages.measure_laws import known_laws, unconverged_reference
 from rkhs_langevin.pipeline.stages.measure_predictions import predictions
 from rkhs_langevin.pipeline.stages.plugins import resolve
 from rkhs_langevin.pipeline.stages.setup import Setup
@@ -42,7 +42,7 @@ def run(task: Task) -> None:
         "trace": measure_groups.trace(setup.problem, chains, loss),
     }
     predicted, test_error = predictions(setup, x)
-    verdict = _verdict(groups["modes"], groups["expectations"], loss)
+    verdict = _verdict(groups["modes"], groups["expectations"], loss, Diagnostics.from_attrs(chains.attrs))
     summary = {
         **verdict.attrs(),
         "complaints": verdict.complaints,
@@ -64,7 +64,9 @@ def run(task: Task) -> None:
         converged=int(verdict.converged),
     )
     if not verdict.converged:
-        print(f"NOT CONVERGED: {task.inputs['train']}: {'; '.join(verdict.complaints)}")
+        print(f"NOT CONVERGED: {task.inputs['train']}: {verdict.explained('Raise draws or thin.')}")
+    if reference is not None and not reference.attrs["converged"]:
+        print(f"NOT CONVERGED: {task.inputs['reference']}: {unconverged_reference(reference)}")
 
 
 def _load_optional(task: Task, name: Literal["minimum", "reference"]) -> xr.DataTree | None:
@@ -87,11 +89,14 @@ def _minimisers(minimum: xr.DataTree, least_loss: float) -> Minimisers:
     return Minimisers(best, least_loss, minimum.attrs["minimiser_norm"])
 
 
-def _verdict(modes: xr.Dataset, expectations: xr.Dataset, loss: np.ndarray) -> Verdict:
-    """By the worst of the diagnosed modes, ‖x‖² and L. A constant L is left out, or it would pass for a stuck chain."""
+def _verdict(modes: xr.Dataset, expectations: xr.Dataset, loss: np.ndarray, of_run: Diagnostics) -> Verdict:
+    """By the ESS and R-hat that the page shows, of the diagnosed modes, ‖x‖² and L; and by the run's other figures.
+
+    A constant L is left out, or it would pass for a stuck chain.
+    """
     diagnosed_modes = modes.dropna("mode", subset=["ess"], how="all")
     names = ["squared_norm", "L"] if np.ptp(loss) > 0 else ["squared_norm"]
     quantities = expectations.sel(quantity=names)
     ess = np.concatenate([diagnosed_modes["ess"].to_numpy(), quantities["ess"].to_numpy()])
     rhat = np.concatenate([diagnosed_modes["rhat"].to_numpy(), quantities["rhat"].to_numpy()])
-    return Verdict(Diagnostics(float(ess.min()), float(rhat.max())), MEASURE_THRESHOLDS)
+    return Verdict(of_run._replace(ess=float(ess.min()), rhat=float(rhat.max())), MEASURE_THRESHOLDS)

@@ -4,6 +4,7 @@ from typing import NamedTuple, TypedDict
 
 import xarray as xr
 
+from rkhs_langevin.inference.convergence import SAMPLE_THRESHOLDS, Verdict
 from rkhs_langevin.inference.langevin.schemes import Scheme, StepFunction
 from rkhs_langevin.measure import exact, quadrature
 from rkhs_langevin.measure.laws import MAX_DENSE_MODES, Cloud, Law
@@ -42,9 +43,14 @@ def known_laws(
     if reference is None:
         return KnownLaws({}, "unknown")
     if not reference.attrs["converged"]:
-        return KnownLaws({}, "unknown: the exact sampler did not converge within reference.max_steps")
+        return KnownLaws({}, f"unknown, since the exact sampler did not converge: {unconverged_reference(reference)}")
     pi = Cloud.of_draws(reference["posterior"]["x"].to_numpy())
     return KnownLaws({"pi": pi}, f"exact sampler, ESS {reference.attrs['ess']:,.0f}")
+
+
+def unconverged_reference(reference: xr.DataTree) -> str:
+    """Why it did not converge, and what to try."""
+    return Verdict.from_attrs(reference.attrs, SAMPLE_THRESHOLDS).explained("Raise reference.max_steps.")
 
 
 def _in_closed_form(setup: Setup, settings: StepSettings, scheme: StepFunction | None) -> dict[str, Law]:

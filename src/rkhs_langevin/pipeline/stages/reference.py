@@ -1,10 +1,8 @@
 """The reference stage: draws from π by the exact sampler, where no formula gives it."""
 
-import warnings
-
 import xarray as xr
 
-from rkhs_langevin.errors import ConvergenceWarning
+from rkhs_langevin.errors import ignoring_verdicts
 from rkhs_langevin.inference.sample import sample
 from rkhs_langevin.pipeline.sections.compute import ReferenceConfig
 from rkhs_langevin.pipeline.stages.compute import computing
@@ -19,7 +17,6 @@ def run(task: Task) -> None:
     if setup.problem.model.stochastic:
         task.save(xr.Dataset(), "run", seed=config.seed, skipped="the objective is stochastic")
         return
-    with computing(task, config) as compute, warnings.catch_warnings():
-        warnings.simplefilter("ignore", ConvergenceWarning)  # the report says so
+    with computing(task, config) as compute, ignoring_verdicts():  # the measure stage says so
         result = sample(setup.problem, setup.beta, max_steps=config.max_steps, temper=config.temper, **compute)
     task.save(result, "run")

@@ -2,6 +2,7 @@
 
 import math
 
+from rkhs_langevin.errors import ignoring_verdicts
 from rkhs_langevin.inference.sample import sample
 from rkhs_langevin.inference.scheme_names import ADAPTIVE_SCHEMES, SCHEME_NAMES
 from rkhs_langevin.pipeline.sections.train import DEFAULT_BATCH_SIZE, TrainConfig
@@ -18,7 +19,7 @@ def run(task: Task) -> None:
     rows = setup.problem.model.n_rows
     batch_size = _batch_size(config, rows)
     first_chain, end_chain = task.settings.get("chains", [0, config.chains])
-    with computing(task, config) as compute:
+    with computing(task, config) as compute, ignoring_verdicts():  # the measure stage gives the verdict
         result = sample(
             setup.problem,
             setup.beta,

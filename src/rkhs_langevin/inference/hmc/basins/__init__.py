@@ -1,0 +1,1 @@
+"""Targets with several basins: finding them, weighing them, and jumping between them."""

@@ -1,0 +1,86 @@
+"""The first warm-up: a minimum and the metric there, a search for other basins, and the choice of what follows."""
+
+from dataclasses import replace
+
+import numpy as np
+from typing_extensions import override
+
+from rkhs_langevin.inference.hmc.basins.mixture import Basin, Basins
+from rkhs_langevin.inference.hmc.basins.search import BasinSearch, Survey
+from rkhs_langevin.inference.hmc.laplace import laplace, resolves
+from rkhs_langevin.inference.hmc.metric import DENSE_MODES, Metric, fit_metric
+from rkhs_langevin.inference.hmc.scatter import scattered
+from rkhs_langevin.inference.hmc.warmups.base import Stage, Warmup
+from rkhs_langevin.inference.hmc.warmups.gradient_free import GradientFreeWarmup
+from rkhs_langevin.inference.hmc.warmups.reshaping import ReshapingWarmup
+from rkhs_langevin.inference.hmc.warmups.settling import SettlingWarmup
+from rkhs_langevin.inference.hmc.whitened.whitening import Whitener, can_whiten
+
+SCATTER = 0.7  # of the approximation's spread, since a skewed target's may be much less on one side
+
+
+class OpeningWarmup(Warmup):
+    """It takes no moves, and saves no checkpoint of its own."""
+
+    @override
+    def stages(self) -> list[Stage]:
+        return []
+
+    @override
+    def successor(self) -> Warmup:
+        setup = self.setup
+        target = setup.target
+        rng = self.ensemble.next_generator()
+        start = self._finite_start(rng)
+        if not target.model.has_gradient:
+            self.ensemble.place(setup.start if setup.starts_differ else start.repeat(len(setup.start), axis=0))
+            return GradientFreeWarmup(setup, self.tuning, is_rough=setup.searches)
+
+        whitening = Whitener(target).at_minimum(start) if can_whiten(target) else None
+        if whitening:
+            minimum = whitening.centre[None]
+            metric = whitening.metric
+        else:
+            # Only a user's own function may have its minimum down a funnel's neck, where no precision is enough.
+            checked = target.traceable or target.model.convex or setup.by_differences
+            minimum, metric = laplace(target, start, rng, checked=checked, refitted=len(start.T) <= DENSE_MODES)
+            if not resolves(target.backend.dtype, metric.curvatures):
+                return ReshapingWarmup(setup, minimum[0])
+
+        basins, complete = self._survey(minimum, metric, rng)
+        v = self._chains_in(basins, rng)
+        if (basins.centres[0] != minimum[0]).any() or len(basins) > 1:
+            whitening = None
+            metric = fit_metric(basins.mean_hessian, metric, rng)
+        self.tuning = replace(self.tuning, metric=metric, basins=basins, jumps=complete and len(basins) > 1)
+        if setup.by_differences:
+            return GradientFreeWarmup(setup, self.tuning, is_rough=not complete).placed(v)
+        settling = SettlingWarmup(setup, self.tuning, is_rough=not complete)
+        if whitening and complete and not setup.temper:
+            settling.whiten(whitening, v)
+        else:
+            self.ensemble.place(v)
+        return settling
+
+    def _survey(self, minimum: np.ndarray, metric: Metric, rng: np.random.Generator) -> Survey:
+        setup = self.setup
+        if not setup.searches:
+            return Survey(Basins.of([Basin(minimum[0], metric, scale=1.0, log_weight=0.0)]), complete=True)
+        given = np.unique(setup.start, axis=0) if setup.starts_differ else setup.start[:0]
+        return BasinSearch(setup.target, minimum, metric, rng, dear=setup.by_differences).run(given)
+
+    def _chains_in(self, basins: Basins, rng: np.random.Generator) -> np.ndarray:
+        """The user's own starts; or else points spread over the basins."""
+        setup = self.setup
+        if setup.starts_differ:
+            return setup.start
+        chains = len(setup.start)
+        index = np.searchsorted(np.cumsum(basins.chances), (np.arange(chains) + 0.5) / chains)
+        v = basins.points(index, SCATTER * rng.standard_normal(setup.start.shape))
+        if setup.target.traceable:  # a built-in loss is finite everywhere
+            return v
+        outside = ~np.isfinite(setup.target.value(v))
+        for basin in np.unique(index[outside]):
+            moved = outside & (index == basin)
+            v[moved] = scattered(setup.target, basins.centres[[basin]], moved.sum(), rng)
+        return v
