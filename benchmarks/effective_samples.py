@@ -154,7 +154,7 @@ def compare(folder, name):
     """Prints a posterior's row, and returns our rate over the best peer's."""
     posterior = posterior_on(folder, name, *POSTERIORS[name])
     our_compiling = seconds_for(compile_ours, posterior)
-    draws, seconds = timed(run_ours, posterior, seed=0)
+    draws, seconds = run_ours(posterior, seed=0)
     reference = reference_for(posterior)
     their_rates, their_compiling = peer_rates(posterior, reference)
     our_rate = rate(draws, seconds, reference)

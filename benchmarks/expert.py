@@ -11,7 +11,7 @@ from pathlib import Path
 
 import hand_tuned_hmc
 import numpy as np
-from common import geometric_mean, print_header, print_machine, print_row, timed
+from common import geometric_mean, print_header, print_machine, print_row
 from posteriors_on_tables import compile_ours, posterior_on, rate, reference_for, run_ours
 
 import rkhs_langevin as rl
@@ -53,7 +53,7 @@ def compare(folder, name, pymc_python):
     posterior = posterior_on(folder, name, *POSTERIORS[name])
     compile_ours(posterior)
     reference = reference_for(posterior)
-    ours = np.median([rate(*timed(run_ours, posterior, seed=seed), reference) for seed in SEEDS])
+    ours = np.median([rate(*run_ours(posterior, seed=seed), reference) for seed in SEEDS])
     hand_tuned, steps = hand_tuned_rate(posterior, reference)
     nutpie = nutpie_rate(posterior, reference, pymc_python) if pymc_python else np.nan
     ratios = ours / hand_tuned, ours / nutpie

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 from arviz_stats.base import array_stats
-from common import public_table
+from common import public_table, timed
 
 import rkhs_langevin as rl
 
@@ -50,11 +50,16 @@ def posterior_on(folder, table, loss, modes, amplitude):
     return Posterior(spectrum.features(z), y.astype(float), loss, amplitude**2 * spectrum.eigenvalues)
 
 
-def run_ours(posterior, **settings):
-    """Draws of the prior-whitened coefficients."""
+def _sample(posterior, **settings):
     features, y, loss, variances = posterior
     problem = rl.Problem(rl.LinearModel(features, y, loss), variances, lam=1 / len(y))
-    return rl.sample(problem, beta=len(y), **settings)["posterior"]["x"].values / np.sqrt(variances)
+    return rl.sample(problem, beta=len(y), **settings)["posterior"]["x"].values
+
+
+def run_ours(posterior, **settings):
+    """Draws of the prior-whitened coefficients, which the peers work in; and the seconds that sampling took."""
+    draws, seconds = timed(_sample, posterior, **settings)
+    return draws / np.sqrt(posterior.variances), seconds
 
 
 def compile_ours(posterior):
@@ -63,7 +68,7 @@ def compile_ours(posterior):
 
 
 def reference_for(posterior):
-    return moments(run_ours(posterior, seed=1000, target_ess=8000))
+    return moments(run_ours(posterior, seed=1000, target_ess=8000)[0])
 
 
 def log_likelihood(loss, u, y):

@@ -9,6 +9,8 @@ if [ -n "${OPENBLAS_CORETYPE:-}" ]; then
   env -u OPENBLAS_CORETYPE -u OPENBLAS_L2_SIZE python steps.py
 fi
 python effective_samples.py "$data"
+python expert.py "$data" ${PYMC_PYTHON:+--pymc-python "$PYMC_PYTHON"}
+python battery.py
 python minimize.py
 python tables.py "$data"
 python scale.py

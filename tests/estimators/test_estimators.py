@@ -197,7 +197,7 @@ def test_a_fit_states_the_thresholds_that_it_missed_and_its_file_keeps_them(tmp_
     monkeypatch.setattr(sampling, "ESTIMATOR_THRESHOLDS", Thresholds(ess=90_000, rhat=1.2))
     monkeypatch.setattr(sampling, "ESTIMATOR_STEPS", 100)
     z, y, _ = wave(40, 0)
-    with pytest.warns(rl.ConvergenceWarning, match=r"target 90,000.*target 1\.2.*are rough") as caught:
+    with pytest.warns(rl.ConvergenceWarning, match=r"are rough.*target 90,000.*target 1\.2") as caught:
         model = rl.LangevinRegressor(random_state=0).fit(z, y)
     assert [warning.filename for warning in caught] == [__file__]
     rl.save_estimator(model, tmp_path / "model.nc")

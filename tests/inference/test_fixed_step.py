@@ -117,7 +117,7 @@ def test_memory_does_not_grow_with_the_steps():
     def peak(thin):
         gc.collect()
         tracemalloc.start()
-        rl.sample(regression(), 5.0, scheme="semi_implicit", chains=4, warmup=0, draws=100, thin=thin)
+        rl.sample(regression(modes=64), 5.0, scheme="semi_implicit", chains=4, warmup=0, draws=100, thin=thin)
         used = tracemalloc.get_traced_memory()[1]
         tracemalloc.stop()
         return used

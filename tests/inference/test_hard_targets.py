@@ -11,6 +11,8 @@ from test_checkpoints import interrupt
 
 import rkhs_langevin as rl
 from rkhs_langevin.inference.hmc import ensemble, run
+from rkhs_langevin.inference.hmc.laplace import laplace
+from rkhs_langevin.inference.hmc.warmups import opening
 
 QUICK = [
     "unequal modes, a start in each",
@@ -52,7 +54,7 @@ def test_the_judge_fails_a_run_that_is_too_hot(seed):
 @pytest.mark.parametrize("draws", [None, 300])
 def test_without_escalation_the_verdict_fails_and_says_why(name, draws, seed, monkeypatch):
     monkeypatch.setattr(run.Run, "_escalation", lambda *_: None)
-    monkeypatch.setattr("rkhs_langevin.inference.hmc.warmups.opening.resolves", lambda *_: True)
+    monkeypatch.setattr(opening.OpeningWarmup, "_minimum", lambda _, *arguments: laplace(*arguments, rounds=1))
     monkeypatch.setattr("rkhs_langevin.inference.hmc.warmups.settling.MOST_PLAIN_STEPS", np.inf)
     with pytest.warns(rl.ConvergenceWarning, match="hmc did not converge: .*(diverged|gradients|stuck|R-hat)"):
         result = rl.sample(TUNING[name]().problem, 1.0, draws=draws, max_steps=6000, temper=False, seed=seed)
@@ -75,6 +77,31 @@ def test_one_start_among_many_is_enough_for_a_narrow_mode_in_many_dimensions(see
     result = rl.sample(families.mixture([0.5, 0.5], means, [1, 0.2], 100.0).problem, 1.0, init=init, seed=seed)
     assert result.attrs["converged"]
     assert (draws_of(result)[..., 0] > 0).mean() == pytest.approx(0.5, abs=LIMIT * 0.5 / np.sqrt(result.attrs["ess"]))
+
+
+@pytest.mark.parametrize(
+    ("means", "prior_sd"),
+    [([[-4, 0], [9, 0]], 1e4), ([[-5, 0], [5, 0]], 100.0)],
+    ids=["very wide prior", "saddle at 0"],
+)
+def test_two_plain_modes_are_two_basins(means, prior_sd, seed):
+    result = rl.sample(families.mixture([0.5, 0.5], means, [1, 1], prior_sd).problem, 1.0, seed=seed)
+    assert result.attrs["converged"]
+    assert result.attrs["basins"] == 2
+    assert (draws_of(result)[..., 0] > 2).mean() == pytest.approx(0.5, abs=0.07)
+
+
+def test_float32_refuses_basins_that_it_cannot_resolve():
+    with pytest.raises(rl.InputError, match="use float64"):
+        rl.sample(families.mixture([0.5, 0.5], [[-4, 0], [26, 0]], [1, 1], 1e3).problem, 1.0, dtype="float32")
+
+
+def test_without_the_search_the_users_starts_still_stay_and_disagree(seed):
+    means = np.outer([-3, 3], np.eye(50)[0])
+    problem = families.mixture([0.995, 0.005], means, [1, 0.1], 2.0).problem
+    result = rl.sample(problem, 1.0, init=means[[0, 1] * 6], temper=False, max_steps=1000, seed=seed)
+    assert (draws_of(result)[..., 0] > 1.5).mean() == pytest.approx(0.5, abs=0.01)
+    assert not result.attrs["converged"]
 
 
 def test_an_easy_target_does_not_pay_for_the_hard_ones(seed):

@@ -43,8 +43,9 @@ def in_float32(x):
         lambda x: (np.cosh(40 * x).sum(1), 40 * np.sinh(40 * x)),
         lambda x: (np.where((x < 0).all(1), -x.sum(1), np.inf), -np.ones_like(x)),
         lambda x: (quadratic(x)[0] + 1e-7 * np.sin(1e9 * x).sum(1), x),
+        lambda x: (np.log(1 + np.exp(-x - 40)).sum(1), -1 / (1 + np.exp(x + 40))),
     ],
-    ids=["float32", "kink", "steep", "edge", "noisy"],
+    ids=["float32", "kink", "steep", "edge", "noisy", "rounds to 0"],
 )
 def test_a_right_gradient_is_never_refused(objective):
     problem_of(objective, 3).check_gradient(np.zeros(3), beta=1.0)
@@ -84,6 +85,11 @@ def test_bounds_give_the_truncated_law_and_are_never_crossed(init, seed):
     assert max(score((quantiles < level).mean(1), level) for level in (0.1, 0.5, 0.9)) < LIMIT
     np.testing.assert_allclose(run["sample_stats"]["lp"], -problem.value(draws_of(run)))
     assert (rl.to_arviz(run, problem)["prior"]["x"] >= LOWER).all()
+
+
+def test_a_wide_prior_does_not_start_a_bounded_run_far_out():
+    problem = problem_of(lambda x: ((np.exp(x) - 3 * x).sum(1), np.exp(x) - 3), 2, prior_variance=1e6)
+    assert rl.sample(problem, 1.0, bounds=(0, np.inf)).attrs["converged"]
 
 
 def test_bounds_on_a_built_in_model_match_rejection(seed):

@@ -18,7 +18,9 @@ from rkhs_langevin.models.linear import LinearModel
 from rkhs_langevin.models.objective import HostModel
 from rkhs_langevin.validation import finite_array
 
-MOST_DIFFERENCED_MODES = 256  # the prior's largest; the data seldom inform more, and each costs a solve
+# Each mode that is differenced costs a solve. They are the prior's largest, up to either limit.
+MOST_DIFFERENCED_MODES = 2048
+UNDIFFERENCED_VARIANCE = 1e-6  # of the prior's; only data a thousand times more exact than it could inform so little
 SOLVE_STEP = 1e-4  # of a mode's prior sd: short beside the posterior's, and long beside a float32 solver's rounding
 
 
@@ -106,7 +108,9 @@ class Misfit(HostModel):
 
     def _jacobian(self, x: np.ndarray, residual: np.ndarray) -> np.ndarray:
         """Of the residual, transposed: (modes, observations). It is 0 along modes whose solve fails or is left out."""
-        steps = SOLVE_STEP * np.sqrt(self.prior.eigenvalues[:MOST_DIFFERENCED_MODES, None])
+        variances = self.prior.eigenvalues
+        needed = np.searchsorted(variances.cumsum(), (1 - UNDIFFERENCED_VARIANCE) * variances.sum()) + 1
+        steps = SOLVE_STEP * np.sqrt(variances[: min(needed, MOST_DIFFERENCED_MODES), None])
         slopes = (self.residuals(x + steps * np.eye(len(steps), len(x))) - residual) / steps
         return np.pad(np.where(np.isfinite(slopes), slopes, 0), [(0, len(x) - len(steps)), (0, 0)])
 

@@ -50,9 +50,11 @@ class Prepared:
             raise InputError("max_solves is for an InverseProblem: use max_steps")
 
     def start(self, init: ArrayLike | None, chains: int) -> np.ndarray:
-        """In the sampler's coordinates. Within bounds, the default is the median of what is left of the prior."""
+        """In the sampler's coordinates."""
         start = self.original.start(init, chains)
-        return self.bounds.freed(start) if self.bounds and init is not None else start
+        if self.bounds is None:
+            return start
+        return self.bounds.freed(self.bounds.just_inside(start) if init is None else start)
 
     def check_gradient(self, start: np.ndarray) -> None:
         """Near this start (modes,), and within any bounds."""

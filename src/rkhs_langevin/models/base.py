@@ -2,6 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable
+from itertools import pairwise
 from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
@@ -13,7 +14,10 @@ if TYPE_CHECKING:
     from rkhs_langevin.backends.cpu.gradient import CompiledModel
 
 Operator = Callable[[Array], Array]  # a symmetric matrix, as its product with each row of an array
-DIFFERENCE_STEP = 1e-3  # of a coefficient's scale: long enough for a function that works in float32
+# Of a coefficient's scale. The first is long enough for a function that works in float32, and the last short enough for
+# one whose features are far narrower than that scale.
+DIFFERENCE_STEPS = (1e-3, 1e-4, 1e-5, 1e-6, 1e-7, 1e-8)
+DIFFERENCES_AGREE = 0.02  # relative; a metric needs no more
 
 
 class Smoothness(NamedTuple):
@@ -95,13 +99,27 @@ class Model(ABC):
         """
         xp = namespace(x)
         points = doubled(x[: self.curvature_points])
+        step = self._difference_step(points[:1], scales)
 
         def by_differences(directions: Array) -> Array:
-            h = DIFFERENCE_STEP / (xp.amax(abs(directions / scales), 1)[:, None] + 1e-300)
+            h = step / (xp.amax(abs(directions / scales), 1)[:, None] + 1e-300)
             changes = [self.grad(point + h * directions) - self.grad(point[None]) for point in points]
             return xp.nan_to_num(xp.stack(changes).mean(0) / h, posinf=0, neginf=0)
 
         return by_differences
+
+    def _difference_step(self, point: Array, scales: Array) -> float:
+        """The longest that agrees with the shortest which rounding does not swamp."""
+        direction = scales * namespace(point).cos(scales.cumsum(0) / scales)  # irregular, so that it misses no feature
+        at_point = self.grad(point)
+        images = [(self.grad(point + step * direction) - at_point) * scales / step for step in DIFFERENCE_STEPS]
+
+        def agree(first: Array, second: Array) -> bool:
+            return bool(abs(first - second).max() < DIFFERENCES_AGREE * abs(second).max())
+
+        confirmed = [shorter for longer, shorter in pairwise(images) if agree(longer, shorter)] or images[:1]
+        agreeing = [step for step, image in zip(DIFFERENCE_STEPS, images, strict=True) if agree(image, confirmed[-1])]
+        return max(agreeing, default=DIFFERENCE_STEPS[0])
 
     def compiled_twin(self) -> "CompiledModel | None":
         """The same gradient as a kernel for the NumPy backend, if there is one."""

@@ -37,6 +37,15 @@ class Bounds:
         x[..., self.bounded] = self.sign * v * self.sd
         return x.clip(self.lower, self.upper, dtype=x.dtype), np.exp(self.log_mass + (v - z) * (v + z) / 2)
 
+    def just_inside(self, x: np.ndarray) -> np.ndarray:
+        """The nearest points that keep clear of the bounds: by 1, or less where the prior or they are narrower."""
+        lower = self.lower[self.bounded]
+        upper = self.upper[self.bounded]
+        clearance = np.minimum(np.minimum(self.sd, upper - lower) / 2, 1)
+        inside = x.copy()
+        inside[:, self.bounded] = x[:, self.bounded].clip(lower + clearance, upper - clearance)
+        return inside
+
     def freed(self, x: np.ndarray) -> np.ndarray:
         """The inverse, for starts (chains, modes)."""
         outside = np.argwhere((x < self.lower) | (x > self.upper))

@@ -17,6 +17,7 @@ CHECK_TOLERANCE = 1e-2  # relative; it allows for an inexact solver, and still s
 AGREEMENT = 0.1  # of the gap to the gradient, within which two differences confirm each other
 MOST_GROUPS = 64  # of coordinates, that are checked together until one of them fails
 ROUNDING = 1e-7  # of a value, that a function which works in float32 may lose
+VANISHING = 1e-12  # a change that may be lost even in a value of 0, as in log(1 + x²)
 
 
 class _Fault(NamedTuple):
@@ -70,7 +71,7 @@ def _contradictions(
         measured[doubted] = (ahead - behind) / (2 * step)
         gaps = np.abs(measured - claimed)
         doubted = doubted[~(gaps[doubted] <= CHECK_TOLERANCE * np.abs(claimed[doubted]))]
-        measured[gaps * step < ROUNDING * abs(value)] = np.nan  # too small a change to be evidence
+        measured[gaps * step < ROUNDING * abs(value) + VANISHING] = np.nan  # too small a change to be evidence
     contradictions = np.full(len(directions), np.nan)
     for direction in doubted:
         found = np.sort(slopes[:, direction])

@@ -2,7 +2,6 @@
 
 from collections.abc import Mapping, Sequence
 
-import numpy as np
 import pandas as pd
 import xarray as xr
 
@@ -61,8 +60,8 @@ def _worst_figures(verdicts: list[Verdict]) -> str:
     """The least ESS and the greatest R-hat, among the runs that were held to the same thresholds."""
     figures = []
     for thresholds in dict.fromkeys(verdict.thresholds for verdict in verdicts):
-        ess, rhat = np.transpose([verdict.diagnostics for verdict in verdicts if verdict.thresholds == thresholds])
-        figures.append(Verdict(Diagnostics(ess.min(), rhat.max()), thresholds).figures)
+        worst = Diagnostics.worst_of(verdict.diagnostics for verdict in verdicts if verdict.thresholds == thresholds)
+        figures.append(Verdict(worst, thresholds).figures)
     return "; ".join(figures)
 
 

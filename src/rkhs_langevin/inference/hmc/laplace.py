@@ -57,5 +57,5 @@ def require_precision(dtype: np.dtype, curvatures: np.ndarray) -> None:
     if not resolves(dtype, curvatures):
         raise InputError(
             f"the data's curvature is {curvatures.max():.0e} times the prior's, beyond what {dtype} resolves: "
-            "rescale the features, or raise lam"
+            "rescale the features, or raise lam" + (", or use float64" if dtype == np.float32 else "")
         )

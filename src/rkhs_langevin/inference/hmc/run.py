@@ -27,6 +27,7 @@ MOST_GROWTH = 3
 FIXED_FIRST_CHECK = 64
 FIXED_GROWTH = 4
 SLOW_MIXING = 0.1  # ESS for each draw, under which a further warm-up is likely to repay its cost
+FAULT_CONFIRMATION = 3  # times the first check's draws; before that, two divergences by chance would end a run
 LEAST_BUDGET = 5000  # of steps; whoever gives fewer wants a quick answer, and no further warm-up
 
 
@@ -120,7 +121,8 @@ class Run:
 
     def _is_beyond_mending(self, verdict: Verdict) -> bool:
         """Whether more draws are of no use, as when the chains mix well and yet have a fault."""
-        return bool(verdict.faults) and not verdict.shortfalls
+        is_settled = self.draws.count >= FAULT_CONFIRMATION * self._first_check()
+        return bool(verdict.faults) and not verdict.shortfalls and is_settled
 
     def _first_check(self) -> int:
         if self.request.draws:

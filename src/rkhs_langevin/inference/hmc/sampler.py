@@ -121,6 +121,8 @@ class ExactSampler(HamiltonianSampler):
             outcome = self._with_statistics(run, run.verdict())
         else:
             outcome = Outcome(start[:, None], {"draws": 0}, Verdict(TOO_FEW, self.request.thresholds))
+        if outcome.verdict.converged:  # so there would be no other warning
+            outcome.warnings.append(f"the solves ran out after {run.draws.count:,} draws: raise max_solves for more")
         return replace(outcome, remedy="Its solves ran out: raise max_solves.")
 
     def _failed_solves(self, run: Run) -> list[str]:

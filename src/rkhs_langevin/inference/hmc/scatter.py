@@ -11,6 +11,7 @@ from rkhs_langevin.inference.hmc.target import Target
 WAYPOINTS = 12  # on a descent, at which the mass is estimated
 WAYPOINT_ITERATIONS = 10  # between two; a funnel's mouth is not left in fewer
 MASS_ERROR = 2  # in the log, for each mode: the radius is known only to a factor of four
+MOST_PUT_BACK = 256  # coordinates that are tried, which bounds the cost on a large problem
 FEWEST_SCATTERED = 12  # points, for their spread to be told
 RADII = 4.0 ** -np.arange(15)  # of the prior's spread, down to what float64 resolves beside it
 
@@ -58,9 +59,19 @@ def weightiest(
         lower = descend(target.energy, last.centre, partial(np.multiply, size), 0.0, WAYPOINT_ITERATIONS).x
         scatters.append(_scatter_about(target, lower, count, rng))
     if minimum is not None:
-        scatters.append(_scatter_about(target, minimum[None], count, rng))
+        ends = [_out_of_neck(target, minimum, start[0]), minimum]
+        scatters += [_scatter_about(target, end[None], count, rng) for end in ends]
     enough = max(scatter.log_mass for scatter in scatters) - MASS_ERROR * start.size
     return next(scatter for scatter in scatters if scatter.log_mass >= enough)
+
+
+def _out_of_neck(target: Target, minimum: np.ndarray, start: np.ndarray) -> np.ndarray:
+    """The minimum, with one coordinate put back to the start's: the cheapest that costs anything, as a log scale is."""
+    moved = np.argsort(-np.abs(minimum - start))[:MOST_PUT_BACK]
+    trials = np.repeat(minimum[None], len(moved), axis=0)
+    trials[np.arange(len(moved)), moved] = start[moved]
+    rises = target.value(trials) - target.value(minimum[None])
+    return trials[np.argmin(np.where(rises > 1, rises, np.inf))]
 
 
 def _scatter_about(target: Target, centre: np.ndarray, count: int, rng: np.random.Generator) -> Scatter:

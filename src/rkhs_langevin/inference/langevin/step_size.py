@@ -10,9 +10,9 @@ from rkhs_langevin.errors import DivergenceError, InputError
 from rkhs_langevin.inference.langevin.chains import run_fixed_step
 from rkhs_langevin.inference.langevin.schemes import Scheme
 from rkhs_langevin.inference.langevin.settings import LangevinSettings
-from rkhs_langevin.models.base import DIFFERENCE_STEP
 from rkhs_langevin.models.problem import Problem
 
+DIFFERENCE_STEP = 1e-5  # relative: near the cube root of float64's precision
 # A pilot costs a fraction of a default run, of 12 chains and 2,000 steps.
 PILOT_CHAINS = 8
 PILOT_STEPS = 512

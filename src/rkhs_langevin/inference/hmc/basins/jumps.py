@@ -26,5 +26,5 @@ def jump(target: Target, state: State, basins: Basins, rng: np.random.Generator)
     rise = proposed_loss - loss + np.vecdot(proposed - v, proposed + v) / 2
     log_factors = basins.log_volumes - np.log(basins.chances)
     passes = rise - log_factors[there] + log_factors[here] < rng.exponential(size=len(v))
-    accepted = passes & np.isfinite(rise) & (there != here) & (basins.locate(proposed)[0] == there)
+    accepted = passes & np.isfinite(rise) & (there != here) & (basins.likeliest(proposed) == there)
     return chosen(backend.put(accepted), proposal, state)

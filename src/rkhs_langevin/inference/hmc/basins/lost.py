@@ -53,6 +53,6 @@ def share_a_basin(window: Window, metric: Metric) -> bool:
 
 def jumps_succeed(window: Window, basins: Basins) -> bool:
     """Whether every chain has either changed its basin, or stayed in the one that they visit most."""
-    index = basins.locate(window.v.reshape(-1, window.v.shape[2]))[0].reshape(window.loss.shape)
+    index = basins.likeliest(window.v.reshape(-1, window.v.shape[2])).reshape(window.loss.shape)
     commonest = np.bincount(index.ravel()).argmax()
     return bool(((np.ptp(index, axis=1) > 0) | (index[:, 0] == commonest)).all())

@@ -40,7 +40,7 @@ class Basins:
         for index, metric in enumerate(metrics):
             bases[index, : len(metric.basis)] = metric.basis
             curvatures[index, : len(metric.basis)] = metric.curvatures
-        return cls(np.array(centres), bases, curvatures, np.array(scales), special.softmax(log_weights))
+        return cls(np.array(centres), bases, curvatures, np.array(scales), special.softmax(log_weights) + 1e-300)
 
     def __len__(self) -> int:
         return len(self.centres)
@@ -63,9 +63,17 @@ class Basins:
     def locate(self, v: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The likeliest basin of each point, and the point in that one's standard coordinates."""
         standard = self.power(v - self.centres[:, None], 0.5)
-        log_heights = np.log(self.weights + 1e-300) - self.log_volumes
+        log_heights = np.log(self.weights) - self.log_volumes
         index = np.argmax(log_heights[:, None] - np.vecdot(standard, standard) / 2, axis=0)
         return index, standard[index, np.arange(len(v))]
+
+    def likeliest(self, v: np.ndarray) -> np.ndarray:
+        """The basin of each point, as `locate` finds it."""
+        return self.locate(v)[0]
+
+    def nearest(self, v: np.ndarray) -> np.ndarray:
+        """The basin of each point by plain distance, which a poor Gaussian cannot mislead."""
+        return np.argmin(np.vecdot(self.centres, self.centres) / 2 - v @ self.centres.T, axis=1)
 
     def within(self, index: np.ndarray, rows: np.ndarray, exponent: float) -> np.ndarray:
         """Each of `rows` times a power of the precision of the basin that `index` gives it."""
@@ -81,8 +89,6 @@ class Basins:
 
     def missed_weight(self, v: np.ndarray) -> float:
         """Of the basins that these draws neglect, whether they are assigned by likelihood or by distance."""
-        likeliest, _ = self.locate(v)
-        nearest = np.argmin(np.vecdot(self.centres, self.centres) / 2 - v @ self.centres.T, axis=1)
-        visits = np.maximum(np.bincount(likeliest, minlength=len(self)), np.bincount(nearest, minlength=len(self)))
+        visits = np.max([np.bincount(index, minlength=len(self)) for index in (self.likeliest(v), self.nearest(v))], 0)
         # A basin in which fewer than a few draws are expected tells nothing.
         return float(self.weights[visits + 1 < NEGLECTED * self.weights * len(v)].sum())

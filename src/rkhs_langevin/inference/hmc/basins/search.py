@@ -6,9 +6,9 @@ import numpy as np
 from scipy import special
 
 from rkhs_langevin.inference.hmc.basins.mixture import Basin, Basins
-from rkhs_langevin.inference.hmc.basins.shape import basins_about, leads_down
+from rkhs_langevin.inference.hmc.basins.shape import BARRIER, basins_about, leads_down, proper_minimum
 from rkhs_langevin.inference.hmc.basins.starts import Screen, beside, dispersed
-from rkhs_langevin.inference.hmc.laplace import descend_under, laplace, resolves
+from rkhs_langevin.inference.hmc.laplace import descend_under
 from rkhs_langevin.inference.hmc.metric import Metric
 from rkhs_langevin.inference.hmc.target import Target
 
@@ -44,6 +44,7 @@ class BasinSearch:
         self.dear = dear
         self.found = basins_about(target, minimum, metric, rng)
         self.arrivals = [1] * len(self.found)
+        self.fitted = 0  # basins, since those
         numbers = max(metric.basis.size, 1)
         self.most_basins = int(np.clip(BASIN_NUMBERS // numbers, FEWEST_MOST_BASINS, MOST_BASINS))
 
@@ -54,30 +55,31 @@ class BasinSearch:
         screen = Screen(self.target, self.found[0], self.rng, count=0 if self.dear else None)
         doubtful = 0.0
         for _ in range(MOST_ROUNDS):
-            known = len(self.found)
+            fitted_before = self.fitted
             basins = Basins.of(self.found)
             starts = [screen.take_surprising(basins), dispersed(basins, ROUND_STARTS, self.rng)]
-            if known > 1:
+            if len(basins) > 1:
                 starts.append(beside(basins, 2 * ROUND_STARTS, self.rng))
             self._descend_from(np.concatenate(starts), MOST_FUTILE)
-            doubtful = self._doubtful_weight(known) if len(self.found) > known else 0.0
+            doubtful = self._doubtful_weight(new=self.fitted - fitted_before) if self.fitted > fitted_before else 0.0
             if doubtful < UNSEEN_WEIGHT or len(self.found) >= self.most_basins:
                 break
-        return self._survey(complete=doubtful < TOLERABLE_WEIGHT)
+        # A chain that the user starts in a basin of no weight needs that basin, to jump out of it.
+        kept = self.found if len(given) else self._of_any_weight()
+        return Survey(Basins.of(kept), complete=doubtful < TOLERABLE_WEIGHT)
 
-    def _survey(self, complete: bool) -> Survey:
-        """The basins of any weight so far."""
+    def _of_any_weight(self) -> list[Basin]:
         least = self._heaviest.log_weight - NEGLIGIBLE_LOG_WEIGHT
-        return Survey(Basins.of([basin for basin in self.found if basin.log_weight >= least]), complete)
+        return [basin for basin in self.found if basin.log_weight >= least]
 
     @property
     def _heaviest(self) -> Basin:
         return max(self.found, key=lambda basin: basin.log_weight)
 
-    def _doubtful_weight(self, known: int) -> float:
-        """Of the basins that are new since the first `known`, or were reached only once."""
+    def _doubtful_weight(self, new: int) -> float:
+        """Of the last `new` basins, and of those that were reached only once."""
         weights = special.softmax([basin.log_weight for basin in self.found])
-        return float(weights[(np.array(self.arrivals) == 1) | (np.arange(len(weights)) >= known)].sum())
+        return float(weights[(np.array(self.arrivals) == 1) | (np.arange(len(weights)) >= len(weights) - new)].sum())
 
     def _descend_from(self, starts: np.ndarray, most_futile: int) -> None:
         starts = starts[np.isfinite(self.target.value(starts))]
@@ -87,26 +89,40 @@ class BasinSearch:
         ends = self._unknown(descent.x[np.argsort(descent.value)])
         while len(ends) and most_futile and len(self.found) < self.most_basins:
             new = self._fit(ends[:1])
-            if not new:
+            if new:
+                self._drop_saddle(new[0].centre)
+            else:
                 most_futile -= 1
             self.found += new
+            self.fitted += len(new)
             self.arrivals += [1] * len(new)
             ends = self._unknown(ends[1:]) if new else ends[1:]
 
     def _fit(self, end: np.ndarray) -> list[Basin]:
         """The basins at the minimum below `end`; none if that is known, or lies down a funnel's endless neck."""
-        minimum, metric = laplace(self.target, end, self.rng, checked=False, refitted=True)
-        if not resolves(self.target.backend.dtype, metric.curvatures) or not len(self._unknown(minimum)):
+        minimum, metric = proper_minimum(self.target, end, self.rng)
+        if metric is None or not len(self._unknown(minimum)):
             return []
         return basins_about(self.target, minimum, metric, self.rng)
 
+    def _drop_saddle(self, minimum: np.ndarray) -> None:
+        """A start at which the gradient happens to vanish has passed for a minimum, until one is found below it."""
+        first = self.found[0].centre
+        above, below = self.target.value(np.array([first, minimum]))
+        if above > below + BARRIER and leads_down(self.target, first[None], minimum[None])[0]:
+            count = sum(np.array_equal(basin.centre, first) for basin in self.found)
+            del self.found[:count]
+            del self.arrivals[:count]
+
     def _unknown(self, v: np.ndarray) -> np.ndarray:
-        """The points that a barrier parts from the likeliest known basin. The others count as arrivals there."""
-        if not len(v):
-            return v
+        """The points that barriers part from both the likeliest and the nearest basin. The others count as arrivals."""
         basins = Basins.of(self.found)
-        index, _ = basins.locate(v)
-        joined = leads_down(self.target, v, basins.centres[index])
-        for arrived in index[joined]:
-            self.arrivals[arrived] += 1
-        return v[~joined]
+        for assign in (basins.likeliest, basins.nearest):
+            if not len(v):
+                break
+            index = assign(v)
+            joined = leads_down(self.target, v, basins.centres[index])
+            for arrived in index[joined]:
+                self.arrivals[arrived] += 1
+            v = v[~joined]
+        return v

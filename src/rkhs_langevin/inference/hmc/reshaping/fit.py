@@ -48,7 +48,7 @@ def _smoothing_conditional(visits: Visits) -> Conditional | None:
     It must also make the visits likelier, since one that flings a few of them far out would pass for smooth.
     """
     without = _merit(visits, log_volume=0.0)
-    if without.roughness < LEAST_ROUGHNESS:
+    if not LEAST_ROUGHNESS < without.roughness < np.inf:
         return None
     best = None
     least = SMOOTHING * without.roughness
@@ -65,10 +65,10 @@ def _smoothing_conditional(visits: Visits) -> Conditional | None:
 
 
 def _merit(visits: Visits, log_volume: float) -> _Merit:
-    if not np.isfinite(visits).all():
-        return _Merit(np.inf, -np.inf)
     marginals = Marginals.fitted(visits, has_edges=False)
     inner = marginals.pulled_back(visits)
+    if not np.isfinite([*map(standardised, inner)]).all():
+        return _Merit(np.inf, -np.inf)
     log_volume += marginals.forward(inner.v).log_volume.mean() + np.log(marginals.scale).sum()
     return _Merit(inner.roughness(), -np.linalg.slogdet(np.cov(inner.v.T))[1] / 2 - log_volume)
 

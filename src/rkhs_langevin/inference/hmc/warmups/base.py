@@ -109,6 +109,13 @@ class Warmup(ABC):
             raise InputError("the objective is not finite at zero, nor at any point that was tried: pass an init")
         return candidates[[energies.argmin()]]
 
+    def _replace(self, is_lost: np.ndarray) -> None:
+        """Put copies of the other chains in place of these."""
+        if is_lost.any() and not is_lost.all():
+            rows = np.arange(len(is_lost))
+            rows[is_lost] = np.resize(rows[~is_lost], is_lost.sum())
+            self.ensemble.reorder(rows)
+
     def _move(self, gain: float) -> np.ndarray:
         """One move, after which each rung's angle adapts. Returns the cold chains' energy errors."""
         errors = self.ensemble.move(self.tuning)

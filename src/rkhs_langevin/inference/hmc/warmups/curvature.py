@@ -64,7 +64,7 @@ class CurvatureWarmup(TemperingWarmup):
             return
         coordinates = np.concatenate([window.v, window.along(self.tuning.metric)], axis=2)
         # A turn by θ gives a mean squared jump of (1 − cos θ) times twice the variance.
-        jumps = (np.diff(coordinates, axis=1) ** 2).mean((0, 1)) / (2 * coordinates.var(1, ddof=1).mean(0) + 1e-300)
+        jumps = (np.diff(coordinates, axis=1) ** 2).mean((0, 1)) / (2 * coordinates.var((0, 1), ddof=1) + 1e-300)
         # The smallest of many noisy figures is low by chance: allow for that.
         chance = math.sqrt(4 * math.log(len(jumps) + 1) / (chains * points))
         accepted_jump = (jumps.min() + chance) / max(window.acceptance.mean(), LEAST_ACCEPTANCE)
@@ -77,12 +77,9 @@ class CurvatureWarmup(TemperingWarmup):
         is_lost = np.zeros(len(window.v), bool)
         if self.setup.target.model.convex or (self.whitening and not self.setup.starts_differ):
             is_lost = lost.stuck(window)
-        elif not self.whitening:
+        elif not self.whitening and not self.setup.starts_differ:
             is_lost = lost.negligible(window, self.tuning.metric)
-        if is_lost.any() and not is_lost.all():
-            rows = np.arange(len(is_lost))
-            rows[is_lost] = np.resize(rows[~is_lost], is_lost.sum())
-            self.ensemble.reorder(rows)
+        self._replace(is_lost)
         return is_lost
 
     @override

@@ -5,11 +5,14 @@ from dataclasses import replace
 import numpy as np
 from typing_extensions import override
 
+from rkhs_langevin.backends.cpu.backend import NumpyBackend
 from rkhs_langevin.inference.hmc.basins.mixture import Basin, Basins
 from rkhs_langevin.inference.hmc.basins.search import BasinSearch, Survey
-from rkhs_langevin.inference.hmc.laplace import laplace, resolves
+from rkhs_langevin.inference.hmc.basins.shape import proper_minimum
+from rkhs_langevin.inference.hmc.laplace import laplace, require_precision
 from rkhs_langevin.inference.hmc.metric import DENSE_MODES, Metric, fit_metric
 from rkhs_langevin.inference.hmc.scatter import scattered
+from rkhs_langevin.inference.hmc.target import Target
 from rkhs_langevin.inference.hmc.warmups.base import Stage, Warmup
 from rkhs_langevin.inference.hmc.warmups.gradient_free import GradientFreeWarmup
 from rkhs_langevin.inference.hmc.warmups.reshaping import ReshapingWarmup
@@ -36,18 +39,17 @@ class OpeningWarmup(Warmup):
             self.ensemble.place(setup.start if setup.starts_differ else start.repeat(len(setup.start), axis=0))
             return GradientFreeWarmup(setup, self.tuning, is_rough=setup.searches)
 
+        # A user's function is explored in float64, so that a run in float32 does not take a narrow basin for a neck.
+        explored = target if target.traceable else Target(target.problem, target.beta, NumpyBackend())
         whitening = Whitener(target).at_minimum(start) if can_whiten(target) else None
-        if whitening:
-            minimum = whitening.centre[None]
-            metric = whitening.metric
-        else:
-            # Only a user's own function may have its minimum down a funnel's neck, where no precision is enough.
-            checked = target.traceable or target.model.convex or setup.by_differences
-            minimum, metric = laplace(target, start, rng, checked=checked, refitted=len(start.T) <= DENSE_MODES)
-            if not resolves(target.backend.dtype, metric.curvatures):
-                return ReshapingWarmup(setup, minimum[0])
+        minimum, metric = (
+            (whitening.centre[None], whitening.metric) if whitening else self._minimum(explored, start, rng)
+        )
+        if metric is None:
+            return ReshapingWarmup(setup, minimum[0])
 
-        basins, complete = self._survey(minimum, metric, rng)
+        basins, complete = self._survey(explored, minimum, metric, rng)
+        require_precision(target.backend.dtype, basins.curvatures[basins.weights.argmax()])
         v = self._chains_in(basins, rng)
         if (basins.centres[0] != minimum[0]).any() or len(basins) > 1:
             whitening = None
@@ -62,12 +64,22 @@ class OpeningWarmup(Warmup):
             self.ensemble.place(v)
         return settling
 
-    def _survey(self, minimum: np.ndarray, metric: Metric, rng: np.random.Generator) -> Survey:
+    def _minimum(
+        self, explored: Target, start: np.ndarray, rng: np.random.Generator
+    ) -> tuple[np.ndarray, Metric | None]:
+        """Only a user's own function may lead down a funnel's neck, where there is no metric."""
+        setup = self.setup
+        refitted = start.size <= DENSE_MODES  # a larger Hessian is left to the warm-up, which may not need it
+        if explored.traceable or explored.model.convex or setup.by_differences or setup.temper:
+            return laplace(explored, start, rng, refitted=refitted)
+        return proper_minimum(explored, start, rng, refitted)
+
+    def _survey(self, explored: Target, minimum: np.ndarray, metric: Metric, rng: np.random.Generator) -> Survey:
         setup = self.setup
         if not setup.searches:
             return Survey(Basins.of([Basin(minimum[0], metric, scale=1.0, log_weight=0.0)]), complete=True)
         given = np.unique(setup.start, axis=0) if setup.starts_differ else setup.start[:0]
-        return BasinSearch(setup.target, minimum, metric, rng, dear=setup.by_differences).run(given)
+        return BasinSearch(explored, minimum, metric, rng, dear=setup.by_differences).run(given)
 
     def _chains_in(self, basins: Basins, rng: np.random.Generator) -> np.ndarray:
         """The user's own starts; or else points spread over the basins."""

@@ -12,6 +12,7 @@ import numpy as np
 from typing_extensions import override
 
 from rkhs_langevin.inference.callback import Snapshot
+from rkhs_langevin.inference.hmc.basins.lost import stuck
 from rkhs_langevin.inference.hmc.proposals import MAX_TRANSITIONS, VariedTrajectories, transitions_to_forget
 from rkhs_langevin.inference.hmc.reshaping.conditional import Conditional
 from rkhs_langevin.inference.hmc.reshaping.fit import fit_layers, fit_moments
@@ -53,7 +54,11 @@ class ReshapingWarmup(Warmup):
 
     @override
     def stages(self) -> list[Stage]:
-        stages = [self.scatter, *(partial(self.move_and_fit, windows) for windows in ROUND_WINDOWS), self.settle]
+        stages: list[Stage] = [
+            self.scatter,
+            *(partial(self.move_and_fit, windows) for windows in ROUND_WINDOWS),
+            self.settle,
+        ]
         if self.is_extended:
             stages += [*(partial(self.move_and_fit, windows) for windows in FURTHER_WINDOWS), self.settle]
         return stages
@@ -78,16 +83,19 @@ class ReshapingWarmup(Warmup):
         """Fit new layers and a new metric to the later part of a stretch of moves."""
         self._limit_cost(STEPS_PER_WINDOW * windows, halvings=min(windows + 1, MOST_HALVINGS))
         window = self._run(windows * self.window, MOVING_GAIN / np.sqrt(windows))
-        z = window.v[:, window.v.shape[1] // 4 :].reshape(-1, window.v.shape[2])
+        # One chain that is stuck in a neck would set every scale. But the user's own starts are never given up.
+        is_stuck = stuck(window) & (not self.setup.starts_differ)
+        self._replace(is_stuck)
+        z = window.v[~is_stuck, window.v.shape[1] // 4 :].reshape(-1, window.v.shape[2])
         v = self.target.image(z).v
         if not (np.ptp(v, axis=0) > 0).all():  # nothing has moved yet
             return
         has_edges = window.left_support > EDGE_SHARE
         layers, visits = fit_layers(Visits(v, self.target.on_host.energy(v)[1]), has_edges)
-        if not np.isfinite(visits).all():
+        if not np.isfinite(np.square(visits).sum()):
             return
         metric, widest = fit_moments(visits, has_edges)
-        now = self.target.image(window.v[:, -1]).v
+        now = self.target.image(self.ensemble.cold().v).v
         self._reshape(layers)
         self.ensemble.place(self.target.inverse(now))
         self.full_length = QUARTER_TURN * max(widest, 1)
