@@ -12,6 +12,7 @@ from functools import partial
 import numpy as np
 import target_families as families
 from common import print_header, print_row
+from held_out_targets import HELD_OUT
 from known_targets import Answer, judge
 
 AXIS = np.eye(4)[0]
@@ -20,6 +21,11 @@ UNEQUAL_MODES = {"weights": [0.5, 0.5], "means": [-5 * AXIS, 5 * AXIS], "sds": [
 
 def wave(z):
     return 1.2 + 0.6 * np.sin(6 * z)
+
+
+def narrow_mode_elsewhere(modes):
+    """Not at the wide one's mirror image, where the search always looks."""
+    return families.mixture([0.5, 0.5], [-5 * np.eye(modes)[0], 5 * np.eye(modes)[1]], [1, 0.2])
 
 
 def linear_inverse():
@@ -48,10 +54,11 @@ TUNING = {
     "squared field, no Jacobian": lambda: families.pointwise_inverse(np.square, None, wave, 0.2, False),
     "exponential field": lambda: families.pointwise_inverse(np.exp, np.exp, lambda z: np.sin(6 * z), 0.3, True),
 }
-HELD_OUT = {}
 # No sampler can promise to find such a mode, so this only measures how often ours does.
 EXCEPTED = {
     "unequal modes, no start given": lambda: families.mixture(**UNEQUAL_MODES),
+    "a narrow mode elsewhere, 4": lambda: narrow_mode_elsewhere(4),
+    "a narrow mode elsewhere, 10": lambda: narrow_mode_elsewhere(10),
 }
 PARTS = {"tuning": TUNING, "held out": HELD_OUT, "excepted": EXCEPTED}
 TARGETS = TUNING | HELD_OUT | EXCEPTED

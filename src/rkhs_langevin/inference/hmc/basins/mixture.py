@@ -84,8 +84,13 @@ class Basins:
         return self.centres[index] + self.within(index, standard, -0.5)
 
     def mean_hessian(self, directions: np.ndarray) -> np.ndarray:
-        """The Hessian of βL, averaged by weight, as an `Operator`."""
-        return np.tensordot(self.weights, self.power(directions[None], 1), 1) - directions
+        """The Hessian of βL, averaged by weight, as an `Operator`.
+
+        A scale under 1 comes from a direction that only looked flat, as along a ring. It narrows only such directions.
+        """
+        curved = (directions @ self.bases.mT * self.curvatures[:, None]) @ self.bases
+        by_curvature = np.tensordot(self.weights / np.maximum(self.scales, 1) ** 2, curved, 1)
+        return by_curvature + (self.weights @ self.scales**-2 - 1) * directions
 
     def missed_weight(self, v: np.ndarray) -> float:
         """Of the basins that these draws neglect, whether they are assigned by likelihood or by distance."""
