@@ -12,7 +12,7 @@ import nutpie
 import pymc as pm
 
 TUNE = 400  # nutpie's default
-DRAWS = 1500
+DRAWS = 1000  # likewise
 
 
 def model_of(features, y, loss, parameters):

@@ -33,6 +33,7 @@ experiments:
     dataset: {kind: regression, rows: 256, dimension: 2, noise: 0.2}
     model: {kind: tensor, rank: 2, lam: 1e-2, beta: 100}
     train: {warmup: 10000, draws: 500, thin: 1200}
+    reference: {max_steps: 80000}
 
   allen_cahn:
     description: A user's objective and a user's scheme, both from examples/.

@@ -87,7 +87,8 @@ class Verdict:
             return ["a chain is stuck"]
         shortfalls = []
         if found.rhat > wanted.rhat:
-            shortfalls.append(f"R-hat is {math.ceil(1000 * found.rhat) / 1000:.3f}, above {wanted.rhat:g}")
+            digits = 3 if round(found.rhat, 3) > wanted.rhat else 5
+            shortfalls.append(f"R-hat is {found.rhat:.{digits}f}, above {wanted.rhat:g}")
         if found.ess < wanted.ess:
             shortfalls.append(f"ESS is {found.ess:.0f}, below {wanted.ess:.0f}")
         if found.tail_ess is not None and found.tail_ess < wanted.tail_ess:

@@ -67,8 +67,6 @@ def _smoothing_conditional(visits: Visits) -> Conditional | None:
 def _merit(visits: Visits, log_volume: float) -> _Merit:
     marginals = Marginals.fitted(visits, has_edges=False)
     inner = marginals.pulled_back(visits)
-    if not np.isfinite([*map(standardised, inner)]).all():
-        return _Merit(np.inf, -np.inf)
     log_volume += marginals.forward(inner.v).log_volume.mean() + np.log(marginals.scale).sum()
     return _Merit(inner.roughness(), -np.linalg.slogdet(np.cov(inner.v.T))[1] / 2 - log_volume)
 

@@ -29,7 +29,10 @@ class Visits(NamedTuple):
 
         It adds up 1/ρ − 1 over their canonical correlations ρ. Each is about the further steps that a direction needs.
         """
-        correlations = linalg.svdvals(_orthonormal(self.v).T @ _orthonormal(self.gradient))
+        cosines = _orthonormal(self.v).T @ _orthonormal(self.gradient)
+        if not np.isfinite(cosines).all():
+            return np.inf
+        correlations = linalg.svdvals(cosines)
         return float((1 / np.maximum(correlations, RIDGE) - 1).sum())
 
 

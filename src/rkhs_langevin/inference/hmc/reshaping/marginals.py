@@ -1,6 +1,6 @@
 """Each coordinate on its own scale, with heavy tails drawn in: v = centre + scale · sinh(stretch · z)/stretch."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
@@ -32,17 +32,25 @@ class Marginals(Layer):
         """The stretch that makes each gradient most nearly linear, and the scale at which it then has slope 1."""
         lower, centre, upper = np.quantile(visits.v, [0.25, 0.5, 0.75], axis=0)
         unit = np.maximum((upper - lower) / 2, visits.v.std(0) * 1e-3) + 1e-300
-        stretch = np.full(len(centre), LINEAR)
-        best = LEAST_STRAIGHTENING * np.abs(_correlations(visits))
-        for trial in () if has_edges else STRETCHES:
-            correlations = _correlations(cls(centre, unit, np.full(len(centre), trial)).pulled_back(visits))
-            stretch[correlations > best] = trial
-            best = np.maximum(best, correlations)
+        stretch = np.full(len(centre), LINEAR) if has_edges else cls.affine(centre, unit)._best_stretch(visits)
         z, gradient = cls(centre, unit, stretch).pulled_back(visits)
         # On a Gaussian this is the sd, whatever part of it was visited (Seyboldt et al. 2026).
         spread = np.sqrt(z.std(0) / (gradient.std(0) + 1e-300))
         spread = np.minimum(spread, z.std(0) * (1 if has_edges else WIDEST))
         return cls(centre, unit * spread, stretch * spread)
+
+    def _best_stretch(self, visits: Visits) -> np.ndarray:
+        """For each coordinate alone; or none at all, if that would bend a narrow ridge between coordinates."""
+        stretch = self.stretch.copy()
+        best = LEAST_STRAIGHTENING * np.abs(_correlations(visits))
+        for trial in STRETCHES:
+            correlations = _correlations(replace(self, stretch=np.full(len(stretch), trial)).pulled_back(visits))
+            stretch[correlations > best] = trial
+            best = np.maximum(best, correlations)
+        points, modes = visits.v.shape
+        if points > 2 * modes and replace(self, stretch=stretch).pulled_back(visits).roughness() > visits.roughness():
+            return self.stretch
+        return stretch
 
     @override
     def forward(self, z: np.ndarray) -> Image:
