@@ -99,7 +99,7 @@ def sample(
             worst of the coefficients and their centred squares. The tails need 0.4 of it.
         target_rhat: The split R-hat to get under, likewise.
         max_steps: The budget for reaching the targets after warm-up, in gradients for one chain and its tempered
-            copies. Drawing also stops at 20,000 draws. Under 5,000, "hmc" does not escalate.
+            copies. Drawing also stops at 20,000 draws. Under 5,000, "hmc" never starts again after drawing.
         max_solves: For "hmc" on an `InverseProblem`, the most calls of its forward map, warm-up included. By default
             a million, unless `draws` is given.
         temper: Whether "hmc" uses parallel tempering; by default, if its chains stay in different basins. False also

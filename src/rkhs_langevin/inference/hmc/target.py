@@ -12,6 +12,13 @@ from rkhs_langevin.inference.hmc.metric import Metric
 from rkhs_langevin.models.base import Operator
 from rkhs_langevin.models.problem import Problem
 
+BLOCK_POINTS = 128  # that a search hands a model at once; a user's function may hold points × rows numbers
+
+
+def in_blocks(v: np.ndarray) -> list[np.ndarray]:
+    """The rows of `v`, a few at a time."""
+    return np.split(v, range(BLOCK_POINTS, len(v), BLOCK_POINTS))
+
 
 class Hyperparameters(NamedTuple):
     """What the target depends on besides v, on the device. Each may differ by chain."""
@@ -68,8 +75,8 @@ class Target:
 
     def value(self, v: np.ndarray) -> np.ndarray:
         """βF, on the host; ∞ where it is not finite."""
-        (values,) = self.backend.get(self.model.value(self.backend.put(v * self.prior_sd)))
-        energy = self.beta * values + np.vecdot(v, v) / 2
+        blocks = [self.model.value(self.backend.put(block * self.prior_sd)) for block in in_blocks(v)]
+        energy = self.beta * np.concatenate(self.backend.get(*blocks)) + np.vecdot(v, v) / 2
         return np.where(np.isfinite(energy), energy, np.inf)
 
     def energy(self, v: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -44,7 +44,7 @@ class BasinSearch:
         self.dear = dear
         self.found = basins_about(target, minimum, metric, rng)
         self.arrivals = [1] * len(self.found)
-        self.fitted = 0  # basins, since those
+        self.fitted = 0  # further basins, some of which may since have been dropped
         numbers = max(metric.basis.size, 1)
         self.most_basins = int(np.clip(BASIN_NUMBERS // numbers, FEWEST_MOST_BASINS, MOST_BASINS))
 

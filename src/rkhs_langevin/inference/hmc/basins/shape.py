@@ -8,7 +8,7 @@ from rkhs_langevin.inference.hmc.metric import Metric
 from rkhs_langevin.inference.hmc.target import Target
 
 RAYS = 2  # each is followed both ways
-CONFIRMING_RAYS = 16
+CONFIRMING_RAYS = 16  # for a second scale; so many do not all cross other basins
 SCALES = 2 ** np.concatenate([np.arange(-16, -4.0), np.arange(-4, 10.1, 0.5)])  # of the Laplace approximation's spread
 NEARBY = 2 ** np.arange(-11, 0.0)  # likewise
 MOST_RESTARTS = 6  # a saddle takes one

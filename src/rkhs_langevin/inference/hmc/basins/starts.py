@@ -3,7 +3,7 @@
 import numpy as np
 
 from rkhs_langevin.inference.hmc.basins.mixture import Basin, Basins
-from rkhs_langevin.inference.hmc.target import Target
+from rkhs_langevin.inference.hmc.target import Target, in_blocks
 
 NEAREST_DISPERSED = (0.003, 0.1)  # of the prior's spread; between these, as far out as the heaviest basin lies
 BESIDE = (3, 8)  # times a basin's spread; a barrier that lies farther out is never crossed by a chain
@@ -47,7 +47,7 @@ class Screen:
         radii = nearest * (SCREENED_REACH / nearest) ** rng.random((count, 1))
         v = radii * rng.standard_normal((count, modes))
         v[::2] += first.centre
-        energy, gradient = target.energy(v)
+        energy, gradient = map(np.concatenate, zip(*map(target.energy, in_blocks(v)), strict=True))
         self.v = v[np.isfinite(energy)]
         self.gradient = gradient[np.isfinite(energy)]
 

@@ -42,9 +42,12 @@ class OpeningWarmup(Warmup):
         # A user's function is explored in float64, so that a run in float32 does not take a narrow basin for a neck.
         explored = target if target.traceable else Target(target.problem, target.beta, NumpyBackend())
         whitening = Whitener(target).at_minimum(start) if can_whiten(target) else None
-        minimum, metric = (
-            (whitening.centre[None], whitening.metric) if whitening else self._minimum(explored, start, rng)
-        )
+        metric: Metric | None
+        if whitening:
+            minimum = whitening.centre[None]
+            metric = whitening.metric
+        else:
+            minimum, metric = self._minimum(explored, start, rng)
         if metric is None:
             return ReshapingWarmup(setup, minimum[0])
 
