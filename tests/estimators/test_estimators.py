@@ -202,7 +202,8 @@ def test_a_fit_states_the_thresholds_that_it_missed_and_its_file_keeps_them(tmp_
     assert [warning.filename for warning in caught] == [__file__]
     rl.save_estimator(model, tmp_path / "model.nc")
     for diagnostics in (model.diagnostics_, rl.load_estimator(tmp_path / "model.nc").diagnostics_):
-        assert set(diagnostics) == {"ess", "rhat", "converged", "modes", "target_ess", "target_rhat"}
+        figures = {"ess", "rhat", "tail_ess", "divergent_share", "bfmi", "identity_score"}
+        assert set(diagnostics) == figures | {"converged", "modes", "target_ess", "target_rhat"}
         assert (diagnostics["converged"], diagnostics["target_ess"], diagnostics["target_rhat"]) == (0, 90_000, 1.2)
 
 

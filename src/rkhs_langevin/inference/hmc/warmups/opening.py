@@ -9,14 +9,14 @@ from rkhs_langevin.backends.cpu.backend import NumpyBackend
 from rkhs_langevin.inference.hmc.basins.mixture import Basin, Basins
 from rkhs_langevin.inference.hmc.basins.search import BasinSearch, Survey
 from rkhs_langevin.inference.hmc.basins.shape import proper_minimum
-from rkhs_langevin.inference.hmc.laplace import laplace, require_precision
+from rkhs_langevin.inference.hmc.laplace import laplace, require_precision, resolves
 from rkhs_langevin.inference.hmc.metric import DENSE_MODES, Metric, fit_metric
 from rkhs_langevin.inference.hmc.scatter import scattered
 from rkhs_langevin.inference.hmc.target import Target
 from rkhs_langevin.inference.hmc.warmups.base import Stage, Warmup
 from rkhs_langevin.inference.hmc.warmups.gradient_free import GradientFreeWarmup
 from rkhs_langevin.inference.hmc.warmups.reshaping import ReshapingWarmup
-from rkhs_langevin.inference.hmc.warmups.settling import SettlingWarmup
+from rkhs_langevin.inference.hmc.warmups.settling import SOLE_BASIN, SettlingWarmup
 from rkhs_langevin.inference.hmc.whitened.whitening import Whitener, can_whiten
 
 SCATTER = 0.7  # of the approximation's spread, since a skewed target's may be much less on one side
@@ -52,7 +52,11 @@ class OpeningWarmup(Warmup):
             return ReshapingWarmup(setup, minimum[0])
 
         basins, complete = self._survey(explored, minimum, metric, rng)
-        require_precision(target.backend.dtype, basins.curvatures[basins.weights.argmax()])
+        curvatures = basins.curvatures[basins.weights.argmax()]
+        is_lone = complete and basins.weights.max() > SOLE_BASIN
+        if is_lone and self._may_be_funnel and not resolves(target.backend.dtype, curvatures):
+            return ReshapingWarmup(setup, basins.centres[basins.weights.argmax()])
+        require_precision(target.backend.dtype, curvatures)
         v = self._chains_in(basins, rng)
         if (basins.centres[0] != minimum[0]).any() or len(basins) > 1:
             whitening = None
@@ -70,12 +74,16 @@ class OpeningWarmup(Warmup):
     def _minimum(
         self, explored: Target, start: np.ndarray, rng: np.random.Generator
     ) -> tuple[np.ndarray, Metric | None]:
-        """Only a user's own function may lead down a funnel's neck, where there is no metric."""
-        setup = self.setup
         refitted = start.size <= DENSE_MODES  # a larger Hessian is left to the warm-up, which may not need it
-        if explored.traceable or explored.model.convex or setup.by_differences or setup.temper:
-            return laplace(explored, start, rng, refitted=refitted)
-        return proper_minimum(explored, start, rng, refitted)
+        if self._may_be_funnel:
+            return proper_minimum(explored, start, rng, refitted)
+        return laplace(explored, start, rng, refitted=refitted)
+
+    @property
+    def _may_be_funnel(self) -> bool:
+        """Only a user's own function may lead down a funnel's neck, and only an untempered run can be reshaped."""
+        setup = self.setup
+        return not (setup.target.traceable or setup.target.model.convex or setup.by_differences or setup.temper)
 
     def _survey(self, explored: Target, minimum: np.ndarray, metric: Metric, rng: np.random.Generator) -> Survey:
         setup = self.setup
